@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.25)
+project(Nautilus VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+find_package(Threads REQUIRED)
+find_package(MLIR REQUIRED CONFIG)
+include(cmake/Libraries.cmake)
+include(cmake/Tests.cmake)
+
+nautilus_add_subdirectories(lib)
+nautilus_add_subdirectories(tools)
+enable_testing()
+nautilus_add_subdirectories(test)

@@ -1,0 +1,31 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("NAUTILUS_BUILD", ROOT / "build"))
+
+
+class Tool:
+    """Calls one of the built programs and holds it to an exit status."""
+
+    def __init__(self, name):
+        self.path = BUILD / "bin" / name
+
+    def __call__(self, *arguments, status=0, **options):
+        command = [self.path, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=900, **options)
+        assert done.returncode == status, f"{command}\n{done.stdout[-2000:]}\n{done.stderr[-4000:]}"
+        return done
+
+
+@pytest.fixture(scope="session")
+def run():
+    return Tool("nautilus-run")
+
+
+@pytest.fixture(scope="session")
+def opt():
+    return Tool("nautilus-opt")

@@ -1,0 +1,41 @@
+// What the emulator exports beside the CUDA driver API. The state is per process, and calls are serialised.
+#pragma once
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct NautilusEmulatorCounters {
+  /// 2 M N K for each matrix instruction.
+  uint64_t tensorCoreFlops;
+  /// Floating-point work of active lanes: 2 for an fma, 1 for other arithmetic and special functions.
+  uint64_t scalarFlops;
+  /// Passes over shared memory beyond the fewest that an access of that width needs.
+  uint64_t bankConflicts;
+  /// Every byte of global memory requested, a multicast once.
+  uint64_t globalBytes;
+  /// 32-byte sectors that miss an LRU model of L2, and write-backs.
+  uint64_t dramBytes;
+};
+
+/// Reads the counters and resets them.
+void nautilusEmulatorTakeCounters(struct NautilusEmulatorCounters *counters);
+
+/// What went wrong in the last module load, tensor map or launch, with its PTX line; "" if nothing did.
+const char *nautilusEmulatorLastFault(void);
+
+/// Chooses how warps interleave and how late asynchronous operations complete.
+void nautilusEmulatorSetSeed(uint64_t seed);
+
+/// Nonzero makes matrix instructions round as an H100 does. That is slower than the default, f32 arithmetic.
+void nautilusEmulatorSetHardwareRounding(int enabled);
+
+/// The forms of tensor-core, copy and barrier instructions executed since the last call, one a line.
+/// The text lasts until the next call.
+const char *nautilusEmulatorTakeForms(void);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,5 +1,7 @@
 add_compile_options(-Wall -Wextra -Werror -Wno-unused-parameter -Wno-missing-field-initializers
                     -Wno-missing-designated-field-initializers)
+# GCC 12's std::stable_sort calls what its own headers mark as deprecated.
+add_compile_options(-U__DEPRECATED)
 include_directories(${PROJECT_SOURCE_DIR}/include)
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/include)
 
@@ -73,7 +75,7 @@ function(nautilus_tablegen stem)
     file(MAKE_DIRECTORY ${folder})
     add_custom_command(
       OUTPUT ${output}
-      COMMAND mlir-tblgen -gen-${kind} -I ${include} -I ${LLVM_INCLUDE_DIR} --write-if-changed
+      COMMAND ${LLVM_TOOLS_BINARY_DIR}/mlir-tblgen -gen-${kind} -I ${include} -I ${LLVM_INCLUDE_DIR} --write-if-changed
               ${include}/nautilus/Dialect/${stem}.td -o ${output} -d ${output}.d
       DEPENDS ${include}/nautilus/Dialect/${stem}.td
       DEPFILE ${output}.d)

@@ -1,0 +1,1 @@
+nautilus_library(NautilusAnalysis MLIR LINK NautilusDialect NautilusDevice)

@@ -1,0 +1,19 @@
+// The way from a program to LLVM's dialect.
+#pragma once
+
+#include "nautilus/Device/Device.h"
+#include "nautilus/Transforms/Step.h"
+
+namespace nautilus {
+
+/// Every dialect that a pass may create, with its translation to LLVM IR.
+void registerDialects(mlir::DialectRegistry &registry);
+
+/// Registers `nautilus-prepare`, each step as a pass on `nautilus.program`, and `nautilus-pipeline` for the
+/// whole. `nautilus-opt --nautilus-pipeline --dump-pass-pipeline` lists the passes.
+void registerPasses();
+
+/// What follows `nautilus-prepare`, in order.
+llvm::SmallVector<Step> pipelineSteps(const Device &device);
+
+} // namespace nautilus

@@ -1,0 +1,1 @@
+nautilus_library(NautilusCompiler MLIR LINK NautilusScheduler NautilusTarget)

@@ -1,0 +1,1 @@
+nautilus_library(NautilusScheduler MLIR LINK NautilusTransforms)

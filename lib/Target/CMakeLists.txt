@@ -1,0 +1,1 @@
+nautilus_library(NautilusTarget MLIR LINK NautilusTransforms NautilusModule)

@@ -1,0 +1,1 @@
+nautilus_library(NautilusTransforms MLIR LINK NautilusAnalysis)

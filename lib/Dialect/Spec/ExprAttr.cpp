@@ -5,8 +5,8 @@
 //   #m = #nautilus.expr<state(m: real)>
 //   #nautilus.expr<where(#i lt S, exp(#x[#i, 0] - previous(#m)), 0.0)>
 //
-// It is the language's notation, but that a bare name is a size, and that `<` and `<=` are `lt` and `le`, since
-// MLIR balances the angle brackets of an attribute.
+// It is the language's notation, but that a bare name is a size, and that `<` and `<=` are `lt` and `le`,
+// since MLIR balances the angle brackets of an attribute.
 #include "Notation.h"
 #include "Syntax.h"
 
@@ -224,7 +224,8 @@ private:
       const StringLiteral *domain = llvm::find(kDomainNames, type);
       if (domain == std::end(kDomainNames))
         return fail(where, "expected 'bool', 'int' or 'real'");
-      return parser.parseRParen() ? Expr() : Expr::state(context, name, static_cast<Domain>(domain - kDomainNames));
+      return parser.parseRParen() ? Expr()
+                                  : Expr::state(context, name, static_cast<Domain>(domain - kDomainNames));
     }
     std::optional<Element> element = elementNamed(type);
     if (!element)
@@ -298,7 +299,9 @@ public:
 private:
   static constexpr size_t kLongestInPlace = 48;
 
-  static bool isNamed(Expr expr) { return expr.is(Kind::Tensor) || expr.is(Kind::Index) || expr.is(Kind::State); }
+  static bool isNamed(Expr expr) {
+    return expr.is(Kind::Tensor) || expr.is(Kind::Index) || expr.is(Kind::State);
+  }
 
   /// In nodes, where an alias counts as one.
   size_t lengthOf(Expr expr) const {

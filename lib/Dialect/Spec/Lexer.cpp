@@ -18,37 +18,36 @@ struct Foreign {
 } // namespace
 
 /// What other languages and word processors write. A longer spelling comes before its prefixes.
-static constexpr Foreign kForeign[] = {
-    {"!=", "write 'not (a == b)'"},
-    {"<>", "write 'not (a == b)'"},
-    {"&&", "write 'and'"},
-    {"&", "write 'and'"},
-    {"||", "write 'or'"},
-    {"|", "write 'or', or 'abs(x)' for a magnitude"},
-    {"!", "write 'not'"},
-    {"~", "write 'not'"},
-    {"^", "write '**' for a power"},
-    {"%", "write 'mod' for a remainder; names take no '%'"},
-    {";", "leave it out: a line needs no terminator"},
-    {"?", "write 'where(condition, a, b)'"},
-    {"@", "write a matrix product as 'sum[k](a[m, k] * b[k, n])'"},
-    {"#", "start a comment with '//'"},
-    {"/*", "start a comment with '//'"},
-    {"+=", "each name is defined once; write 'c[m] = sum[k](...)'"},
-    {"<<", "multiply by a power of two"},
-    {">>", "write 'floordiv' by a power of two"},
-    {"->", "results are named by 'return', and their types are inferred"},
-    {"...", "write out every index"},
-    {"\\", "leave it out: an expression may continue on the next line"},
-    {"\u00a0", "it is a no-break space; write a plain one"},
-    {"\u2212", "write '-'"},
-    {"\u2013", "write '-'"},
-    {"\u00d7", "write '*'"},
-    {"\u00b7", "write '*'"},
-    {"\u2264", "write '<='"},
-    {"\u2265", "write '>='"},
-    {"\u2260", "write 'not (a == b)'"},
-    {"\u221e", "write 'inf'"}};
+static constexpr Foreign kForeign[] = {{"!=", "write 'not (a == b)'"},
+                                       {"<>", "write 'not (a == b)'"},
+                                       {"&&", "write 'and'"},
+                                       {"&", "write 'and'"},
+                                       {"||", "write 'or'"},
+                                       {"|", "write 'or', or 'abs(x)' for a magnitude"},
+                                       {"!", "write 'not'"},
+                                       {"~", "write 'not'"},
+                                       {"^", "write '**' for a power"},
+                                       {"%", "write 'mod' for a remainder; names take no '%'"},
+                                       {";", "leave it out: a line needs no terminator"},
+                                       {"?", "write 'where(condition, a, b)'"},
+                                       {"@", "write a matrix product as 'sum[k](a[m, k] * b[k, n])'"},
+                                       {"#", "start a comment with '//'"},
+                                       {"/*", "start a comment with '//'"},
+                                       {"+=", "each name is defined once; write 'c[m] = sum[k](...)'"},
+                                       {"<<", "multiply by a power of two"},
+                                       {">>", "write 'floordiv' by a power of two"},
+                                       {"->", "results are named by 'return', and their types are inferred"},
+                                       {"...", "write out every index"},
+                                       {"\\", "leave it out: an expression may continue on the next line"},
+                                       {"\u00a0", "it is a no-break space; write a plain one"},
+                                       {"\u2212", "write '-'"},
+                                       {"\u2013", "write '-'"},
+                                       {"\u00d7", "write '*'"},
+                                       {"\u00b7", "write '*'"},
+                                       {"\u2264", "write '<='"},
+                                       {"\u2265", "write '>='"},
+                                       {"\u2260", "write 'not (a == b)'"},
+                                       {"\u221e", "write 'inf'"}};
 
 static bool isNameCharacter(char c) { return llvm::isAlnum(c) || c == '_'; }
 
@@ -58,7 +57,9 @@ static const char *skipWhile(const char *at, function_ref<bool(char)> accepts) {
   return at;
 }
 
-static bool startsWith(const char *at, StringRef prefix) { return !strncmp(at, prefix.data(), prefix.size()); }
+static bool startsWith(const char *at, StringRef prefix) {
+  return !strncmp(at, prefix.data(), prefix.size());
+}
 
 static Token lexNumber(const char *start) {
   const char *digits = skipWhile(start, llvm::isDigit), *at = digits;
@@ -70,7 +71,9 @@ static Token lexNumber(const char *start) {
       at = skipWhile(exponent, llvm::isDigit);
   }
   const char *end = skipWhile(at, [](char c) { return isNameCharacter(c) || c == '.'; });
-  Token::Type type = end != at || *start == '.' ? Token::Invalid : at == digits ? Token::Integer : Token::Real;
+  Token::Type type = end != at || *start == '.' ? Token::Invalid
+                     : at == digits             ? Token::Integer
+                                                : Token::Real;
   return {type, StringRef(start, end - start)};
 }
 

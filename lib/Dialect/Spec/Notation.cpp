@@ -52,7 +52,9 @@ unsigned arityOf(Kind kind) {
   return infixOf(kind) || kind == Kind::ExactDiv || kind == Kind::Min || kind == Kind::Max ? 2 : 1;
 }
 
-StringRef spellingOf(Kind kind) { return kind == Kind::MaxOf ? "max" : kind == Kind::MinOf ? "min" : nameOf(kind); }
+StringRef spellingOf(Kind kind) {
+  return kind == Kind::MaxOf ? "max" : kind == Kind::MinOf ? "min" : nameOf(kind);
+}
 
 std::optional<Kind> reductionNamed(StringRef spelling) {
   for (int kind = static_cast<int>(Kind::Sum); kind <= static_cast<int>(Kind::Cumsum); ++kind)
@@ -151,7 +153,8 @@ public:
     if (os.tell() > kLongest)
       os << "...";
     else
-      NotationPrinter::print(expr.is(Kind::ExactDiv) ? Expr::apply(Kind::Div, expr.operands()) : expr, loosest);
+      NotationPrinter::print(expr.is(Kind::ExactDiv) ? Expr::apply(Kind::Div, expr.operands()) : expr,
+                             loosest);
   }
 };
 

@@ -198,8 +198,8 @@ private:
 
   Node nested(Precedence loosest) {
     if (++nesting > kMostNesting)
-      fail(peek(),
-           "this expression nests more than " + Twine(kMostNesting) + " deep; split it into several definitions");
+      fail(peek(), "this expression nests more than " + Twine(kMostNesting) +
+                       " deep; split it into several definitions");
     Node node = failed ? Node() : operators(loosest);
     --nesting;
     return node;

@@ -15,9 +15,9 @@ using namespace mlir;
 namespace nautilus::syntax {
 namespace {
 
-constexpr StringRef kFunctions[] = {"exp", "exp2", "expm1", "log",  "log2",  "log1p", "sqrt",
-                                    "rsqrt", "sin", "cos",  "tanh", "erf",   "abs",   "floor",
-                                    "ceil", "round", "min", "max",  "where", "exact"};
+constexpr StringRef kFunctions[] = {"exp",   "exp2",  "expm1", "log",  "log2",  "log1p", "sqrt",
+                                    "rsqrt", "sin",   "cos",   "tanh", "erf",   "abs",   "floor",
+                                    "ceil",  "round", "min",   "max",  "where", "exact"};
 constexpr StringRef kShorthandFunctions[] = {"sigmoid", "relu", "silu", "gelu", "softplus"};
 constexpr StringRef kReductions[] = {"sum",    "prod",   "max",  "min",       "any",    "all",
                                      "argmax", "argmin", "mean", "logsumexp", "cumsum", "softmax"};
@@ -43,10 +43,13 @@ std::string counted(size_t count, StringRef noun) {
 }
 
 std::string shapeOf(Expr tensor) {
-  return "[" + llvm::join(llvm::map_range(tensor.shape(), [](Expr size) { return toString(size); }), ", ") + "]";
+  return "[" + llvm::join(llvm::map_range(tensor.shape(), [](Expr size) { return toString(size); }), ", ") +
+         "]";
 }
 
-Expr asCondition(Expr value) { return value.domain() == Domain::Bool ? value : Expr::cast(Element::I1, value); }
+Expr asCondition(Expr value) {
+  return value.domain() == Domain::Bool ? value : Expr::cast(Element::I1, value);
+}
 
 /// A place where an index is a whole subscript.
 struct Use {
@@ -64,13 +67,16 @@ public:
 
   LogicalResult run(OperationState &state) {
     if (spec.parameters.size() > kMostParameters)
-      return error(spec.parameters[kMostParameters].name) << "a spec has at most " << kMostParameters << " parameters";
+      return error(spec.parameters[kMostParameters].name)
+             << "a spec has at most " << kMostParameters << " parameters";
     if (spec.lines.size() > kMostDefinitions)
-      return error(spec.lines[kMostDefinitions].name) << "a spec has at most " << kMostDefinitions << " definitions";
+      return error(spec.lines[kMostDefinitions].name)
+             << "a spec has at most " << kMostDefinitions << " definitions";
     for (const Size &size : spec.sizes) {
       if (failed(declare(size.name, Expr::size(context(), size.name.text))))
         return failure();
-      Attribute value = size.value ? Attribute(builder.getI64IntegerAttr(*size.value)) : builder.getUnitAttr();
+      Attribute value =
+          size.value ? Attribute(builder.getI64IntegerAttr(*size.value)) : builder.getUnitAttr();
       (size.isDynamic ? dynamicSizes : staticSizes).append(size.name.text, value);
     }
     for (const Parameter &parameter : spec.parameters)
@@ -133,7 +139,8 @@ private:
   Expr undefined(const Token &name, StringRef remedy = "") {
     InFlightDiagnostic report = error(name);
     report << "'" << name.text << "' ";
-    auto later = llvm::find_if(spec.lines, [&](const Line &l) { return !l.isExample && l.name.text == name.text; });
+    auto later =
+        llvm::find_if(spec.lines, [&](const Line &l) { return !l.isExample && l.name.text == name.text; });
     if (later != spec.lines.end() && &*later == current)
       return refuse(report << "is read in its own definition; a running sum is 'cumsum[t](...)'");
     if (later != spec.lines.end() && !find(name.text)) {
@@ -178,7 +185,8 @@ private:
     if (tensor && tensor.shape().size() != line.indices.size())
       return wrongRank(line.name, tensor, line.indices.size());
     SmallVector<Expr> indices;
-    if (failed(checkRank(line.name, line.indices.size())) || failed(bind(line.indices, line.value, tensor, indices)))
+    if (failed(checkRank(line.name, line.indices.size())) ||
+        failed(bind(line.indices, line.value, tensor, indices)))
       return failure();
     Expr value = expression(line.value);
     if (!value)
@@ -204,9 +212,11 @@ private:
         return token.type == Token::Integer || token.type == Token::Real || find(token.text);
       };
       auto isArithmetic = [&](const Token &token) {
-        return isValue(token) || token.type == Token::Symbol || token.type == Token::End || infixNamed(token.text);
+        return isValue(token) || token.type == Token::Symbol || token.type == Token::End ||
+               infixNamed(token.text);
       };
-      if ((isValue(tokens[0]) || (tokens[0].text == "(" && tokens.size() > 5 && !StringRef(text).contains(','))) &&
+      if ((isValue(tokens[0]) ||
+           (tokens[0].text == "(" && tokens.size() > 5 && !StringRef(text).contains(','))) &&
           llvm::all_of(tokens, isArithmetic))
         emitWarning(locate({Token::Symbol, comment}), "'//' starts a comment; write 'floordiv' to divide");
     }
@@ -226,7 +236,8 @@ private:
   }
 
   /// Brings indices into scope. Those of an example line range over its `parameter`.
-  LogicalResult bind(ArrayRef<Binder> binders, const Node &body, Expr parameter, SmallVectorImpl<Expr> &indices) {
+  LogicalResult bind(ArrayRef<Binder> binders, const Node &body, Expr parameter,
+                     SmallVectorImpl<Expr> &indices) {
     // A bound may declare a size, which outlives the indices. So bounds come first.
     SmallVector<Expr> bounds;
     for (const Binder &binder : binders) {
@@ -242,7 +253,8 @@ private:
     }
     for (auto [position, binder, bound] : llvm::enumerate(binders, bounds)) {
       if (parameter && bound && !isSameSize(bound, parameter.shape()[position]))
-        return error(binder.name) << "the indices of an example line range over the parameter; leave the bound out";
+        return error(binder.name)
+               << "the indices of an example line range over the parameter; leave the bound out";
       Expr extent = parameter ? parameter.shape()[position] : bound ? bound : inferBound(binder.name, body);
       if (!extent)
         return failure();
@@ -290,7 +302,8 @@ private:
         continue;
       InFlightDiagnostic report = error(use.token);
       report << "index '" << index.text << "' runs over " << toString(first.extent()) << " in '"
-             << first.tensor.label() << "' but over " << toString(use.extent()) << " in '" << use.tensor.label() << "'";
+             << first.tensor.label() << "' but over " << toString(use.extent()) << " in '"
+             << use.tensor.label() << "'";
       Diagnostic &note = report.attachNote(locate(first.token));
       note << "'" << first.tensor.label() << "' is " << shapeOf(first.tensor);
       if (use.tensor != first.tensor)
@@ -309,8 +322,9 @@ private:
       return size;
     return refuse(error(node.token) << "a bound or dimension is integer arithmetic on sizes alone, and '"
                                     << toString(size) << "' is not; "
-                                    << (size.contains(Kind::Div) ? "divide with 'floordiv'"
-                                                                 : "to end a range early, mask with 'where'"));
+                                    << (size.contains(Kind::Div)
+                                            ? "divide with 'floordiv'"
+                                            : "to end a range early, mask with 'where'"));
   }
 
   Expr expression(const Node &node) {
@@ -343,14 +357,16 @@ private:
   }
 
   LogicalResult resolveOperands(const Node &node, SmallVectorImpl<Expr> &operands) {
-    return success(llvm::all_of(node.operands, [&](const Node &n) { return bool(operands.emplace_back(expression(n))); }));
+    return success(llvm::all_of(node.operands,
+                                [&](const Node &n) { return bool(operands.emplace_back(expression(n))); }));
   }
 
   Expr number(const Token &token, bool isNegative) {
     if (token.type == Token::Integer) {
       uint64_t magnitude = 0;
       if (token.text.getAsInteger(10, magnitude) || magnitude > uint64_t{INT64_MAX} + isNegative)
-        return refuse(error(token) << "'" << token.text << "' does not fit in 64 bits; add '.0' to make it a real");
+        return refuse(error(token) << "'" << token.text
+                                   << "' does not fit in 64 bits; add '.0' to make it a real");
       return Expr::integer(context(), isNegative ? -magnitude : magnitude);
     }
     double value = token.text == "inf" ? INFINITY : NAN;
@@ -369,7 +385,8 @@ private:
       return (scope[token.text] = {Expr::size(context(), token.text), token}).expr;
     }
     if (!meaning)
-      return undefined(token, "declare an index on the left of '=' or in a reduction, and a size in 'static(...)'");
+      return undefined(token,
+                       "declare an index on the left of '=' or in a reduction, and a size in 'static(...)'");
     if (!meaning->expr.is(Kind::Tensor))
       return meaning->expr;
     if (!meaning->expr.shape().empty())
@@ -378,8 +395,9 @@ private:
   }
 
   InFlightDiagnostic wrongRank(const Token &name, Expr tensor, size_t count) {
-    return error(name) << "'" << name.text << "' is " << (tensor.shape().empty() ? "a scalar" : shapeOf(tensor))
-                       << " and takes " << counted(tensor.shape().size(), "subscript") << ", not " << count;
+    return error(name) << "'" << name.text << "' is "
+                       << (tensor.shape().empty() ? "a scalar" : shapeOf(tensor)) << " and takes "
+                       << counted(tensor.shape().size(), "subscript") << ", not " << count;
   }
 
   bool isReadable(const Token &name, Expr tensor) {
@@ -393,14 +411,17 @@ private:
     const Token &name = read.token;
     const Meaning *meaning = find(name.text);
     if (!meaning && llvm::is_contained(kReductions, name.text))
-      return refuse(error(name) << "a reduction takes its operand in parentheses, as in '" << name.text << "[i](x[i])'");
+      return refuse(error(name) << "a reduction takes its operand in parentheses, as in '" << name.text
+                                << "[i](x[i])'");
     if (!meaning && llvm::is_contained(kFunctions, name.text))
-      return refuse(error(name) << "a function takes its argument in parentheses, as in '" << name.text << "(x)'");
+      return refuse(error(name) << "a function takes its argument in parentheses, as in '" << name.text
+                                << "(x)'");
     if (!meaning)
       return undefined(name);
     Expr tensor = findTensor(name.text);
     if (!tensor)
-      return refuse(error(name) << "'" << name.text << "' is " << describe(*meaning) << " and takes no subscripts");
+      return refuse(error(name) << "'" << name.text << "' is " << describe(*meaning)
+                                << " and takes no subscripts");
     if (tensor.shape().size() != read.operands.size())
       return refuse(wrongRank(name, tensor, read.operands.size()));
     return isReadable(name, tensor) ? tensor : Expr();
@@ -415,7 +436,8 @@ private:
       if (subscript.domain() == Domain::Real)
         return refuse(error(written.token)
                       << "a subscript is an integer, and '" << toString(subscript) << "' is a real; "
-                      << (subscript.contains(Kind::Div) ? "divide with 'floordiv'" : "convert it with 'i64(...)'"));
+                      << (subscript.contains(Kind::Div) ? "divide with 'floordiv'"
+                                                        : "convert it with 'i64(...)'"));
     return Expr::read(tensor, subscripts);
   }
 
@@ -427,7 +449,8 @@ private:
     if (elementNamed(name) || llvm::is_contained(kShorthandFunctions, name))
       return 1;
     InFlightDiagnostic report = error(node.token) << "'" << name << "' ";
-    SmallVector<StringRef> names(llvm::concat<const StringRef>(kFunctions, kShorthandFunctions));
+    SmallVector<StringRef> names = llvm::to_vector(kFunctions);
+    llvm::append_range(names, kShorthandFunctions);
     llvm::append_range(names, kElementNames);
     if (llvm::is_contained(kReductions, name))
       report << "needs the index that it runs over, as in '" << name << "[i](x[i])'";
@@ -477,7 +500,8 @@ private:
     if (isScan)
       return scan(node);
     SmallVector<Expr> indices;
-    Expr body = failed(bind(node.binders, node.operands[0], {}, indices)) ? Expr() : expression(node.operands[0]);
+    Expr body =
+        failed(bind(node.binders, node.operands[0], {}, indices)) ? Expr() : expression(node.operands[0]);
     if (!body)
       return {};
     unbind(node.binders);
@@ -491,13 +515,15 @@ private:
     const Binder &along = node.binders[0];
     const Meaning *meaning = find(along.name.text);
     if (!meaning || !meaning->expr.is(Kind::Index) || along.bound)
-      return refuse(error(along.name) << "'" << node.token.text << "' runs along an index that is already in "
-                                      << "scope; declare '" << along.name.text << "', with any bound, on the left "
-                                      << "of '=' or in a reduction around it");
+      return refuse(error(along.name)
+                    << "'" << node.token.text << "' runs along an index that is already in "
+                    << "scope; declare '" << along.name.text << "', with any bound, on the left "
+                    << "of '=' or in a reduction around it");
     Expr index = meaning->expr, body = expression(node.operands[0]);
     if (!body)
       return {};
-    return node.token.text == "cumsum" ? Expr::cumsum(index, body, index) : expand({"softmax", {index}, body});
+    return node.token.text == "cumsum" ? Expr::cumsum(index, body, index)
+                                       : expand({"softmax", {index}, body});
   }
 
   Expr prefix(const Node &node) {
@@ -519,8 +545,9 @@ private:
     for (auto [position, link] : llvm::enumerate(links)) {
       Infix infix = *infixNamed(link.text);
       Expr left = operands[position + infix.swapsOperands], right = operands[position + !infix.swapsOperands];
-      Expr step = infix.precedence <= Precedence::And ? Expr::apply(infix.kind, {asCondition(left), asCondition(right)})
-                                                      : Expr::apply(infix.kind, {left, right});
+      Expr step = infix.precedence <= Precedence::And
+                      ? Expr::apply(infix.kind, {asCondition(left), asCondition(right)})
+                      : Expr::apply(infix.kind, {left, right});
       result = result ? Expr::apply(Kind::And, {result, step}) : step;
     }
     return result;

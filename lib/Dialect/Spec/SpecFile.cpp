@@ -33,8 +33,8 @@ std::string syntax::suggestion(StringRef name, ArrayRef<StringRef> candidates) {
 
 namespace {
 
-/// Checks the text around the specs, where MLIR's parser would recurse without limit, or speak of things that a
-/// spec's author has never met. It allows `module @name {`, `}` and `nautilus.spec ... }`.
+/// Checks the text around the specs, where MLIR's parser would recurse without limit, or speak of things that
+/// a spec's author has never met. It allows `module @name {`, `}` and `nautilus.spec ... }`.
 class Outline {
 public:
   Outline(StringRef text, StringRef fileName, MLIRContext *context)
@@ -88,7 +88,9 @@ private:
     return report;
   }
 
-  bool acceptWord(StringRef word) { return rest.take_while(isWordCharacter) == word && rest.consume_front(word); }
+  bool acceptWord(StringRef word) {
+    return rest.take_while(isWordCharacter) == word && rest.consume_front(word);
+  }
 
   void skipSpace() {
     while ((rest = rest.ltrim()).starts_with("//"))

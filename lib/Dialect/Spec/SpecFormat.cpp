@@ -20,11 +20,12 @@ static ParseResult skipToken(AsmParser &parser) {
     APInt integer;
     return *ahead == '.' ? parser.parseFloat(real) : *parser.parseOptionalInteger(integer);
   }
-  for (auto skip : {&AsmParser::parseOptionalComma, &AsmParser::parseOptionalLSquare, &AsmParser::parseOptionalRSquare,
-                    &AsmParser::parseOptionalLParen, &AsmParser::parseOptionalRParen, &AsmParser::parseOptionalEqual,
-                    &AsmParser::parseOptionalPlus, &AsmParser::parseOptionalMinus, &AsmParser::parseOptionalStar,
-                    &AsmParser::parseOptionalSlash, &AsmParser::parseOptionalLess, &AsmParser::parseOptionalGreater,
-                    &AsmParser::parseOptionalColon, &AsmParser::parseOptionalLBrace, &AsmParser::parseOptionalRBrace})
+  for (auto skip :
+       {&AsmParser::parseOptionalComma, &AsmParser::parseOptionalLSquare, &AsmParser::parseOptionalRSquare,
+        &AsmParser::parseOptionalLParen, &AsmParser::parseOptionalRParen, &AsmParser::parseOptionalEqual,
+        &AsmParser::parseOptionalPlus, &AsmParser::parseOptionalMinus, &AsmParser::parseOptionalStar,
+        &AsmParser::parseOptionalSlash, &AsmParser::parseOptionalLess, &AsmParser::parseOptionalGreater,
+        &AsmParser::parseOptionalColon, &AsmParser::parseOptionalLBrace, &AsmParser::parseOptionalRBrace})
     if (succeeded((parser.*skip)()))
       return success();
   StringRef word;
@@ -34,7 +35,8 @@ static ParseResult skipToken(AsmParser &parser) {
 ParseResult SpecOp::parse(OpAsmParser &parser, OperationState &state) {
   StringAttr &name = state.getOrAddProperties<Properties>().sym_name;
   if (parser.parseOptionalSymbolName(name))
-    return parser.emitError(parser.getCurrentLocation(), "expected the spec's name after an '@', as in '@attention'");
+    return parser.emitError(parser.getCurrentLocation(),
+                            "expected the spec's name after an '@', as in '@attention'");
   std::optional<syntax::Spec> spec = syntax::parse(parser);
   if (!spec || failed(syntax::resolve(*spec, parser, state)))
     return failure();
@@ -94,7 +96,8 @@ private:
     Expr index = unusedLike(first);
     Expr reached = Expr::apply(Kind::LessEqual, {index, reduction.upTo()});
     Expr zero = Expr::integer(body.getContext(), 0);
-    printReduction(Expr::reduce(Kind::Sum, index, Expr::apply(Kind::Where, {reached, substitute(body, first, index), zero})));
+    printReduction(Expr::reduce(Kind::Sum, index,
+                                Expr::apply(Kind::Where, {reached, substitute(body, first, index), zero})));
   }
 
   /// The IR lets an index shadow any name, and the language does not.

@@ -16,10 +16,13 @@ public:
   explicit Verifier(SpecOp spec) : spec(spec), place(spec) {}
 
   LogicalResult run() {
-    if (failed(declareSizes(spec.getStaticSizes(), true)) || failed(declareSizes(spec.getDynamicSizes(), false)))
+    if (failed(declareSizes(spec.getStaticSizes(), true)) ||
+        failed(declareSizes(spec.getDynamicSizes(), false)))
       return failure();
-    if (spec.getParameters().size() > kMostParameters || spec.getBody()->getOperations().size() > kMostDefinitions)
-      return error() << "a spec has at most " << kMostParameters << " parameters and " << kMostDefinitions << " definitions";
+    if (spec.getParameters().size() > kMostParameters ||
+        spec.getBody()->getOperations().size() > kMostDefinitions)
+      return error() << "a spec has at most " << kMostParameters << " parameters and " << kMostDefinitions
+                     << " definitions";
     for (Expr parameter : exprsOf(spec.getParameters())) {
       if (failed(declareTensor(parameter)))
         return failure();
@@ -80,7 +83,8 @@ private:
   LogicalResult checkExtent(Expr extent) {
     if (extent.depth() <= kMostDepth && extent.domain() == Domain::Int && isSizeExpression(extent))
       return success();
-    return error() << "the bound or dimension '" << toString(extent) << "' is not integer arithmetic on sizes";
+    return error() << "the bound or dimension '" << toString(extent)
+                   << "' is not integer arithmetic on sizes";
   }
 
   LogicalResult checkBinders(ArrayRef<Expr> binders) {
@@ -105,7 +109,8 @@ private:
       return failure();
     if (!llvm::equal(tensor.shape(), llvm::map_range(indices, [](Expr index) { return index.bound(); })))
       return error() << "the shape of '" << tensor.label() << "' is not the bounds of its indices";
-    bool isDouble = llvm::any_of(parameters, [](Expr parameter) { return parameter.element() == Element::F64; });
+    bool isDouble =
+        llvm::any_of(parameters, [](Expr parameter) { return parameter.element() == Element::F64; });
     Element element = elementOfDefinition(value, isDouble ? Element::F64 : Element::F32);
     if (!line.getExample() && tensor.element() != element)
       return error() << "'" << tensor.label() << "' is " << nameOf(tensor.element()) << ", but its value is "
@@ -129,7 +134,8 @@ private:
     Kind kind = node.kind();
     if (kind == State || kind == Previous || kind == Fma || kind == ExactDiv)
       return error() << "'" << nameOf(kind) << "' is not part of the language";
-    if (kind == Size && !spec.getStaticSizes().contains(node.label()) && !spec.getDynamicSizes().contains(node.label()))
+    if (kind == Size && !spec.getStaticSizes().contains(node.label()) &&
+        !spec.getDynamicSizes().contains(node.label()))
       return error() << "the size '" << node.label() << "' is not declared";
     if (kind == Index)
       return checkExtent(node.bound());
@@ -140,7 +146,8 @@ private:
       return checkRead(node, readable);
     if (isElementwise(kind) && node.operands().size() != arityOf(kind))
       return error() << "'" << nameOf(kind) << "' has the wrong number of operands";
-    size_t conditions = kind == And || kind == Or ? 2 : kind == Not || kind == Where || kind == Any || kind == All;
+    size_t conditions =
+        kind == And || kind == Or ? 2 : kind == Not || kind == Where || kind == Any || kind == All;
     for (Expr condition : node.operands().take_front(conditions))
       if (condition.domain() != Domain::Bool)
         return error() << "'" << toString(condition) << "' is not a condition; cast it to i1";
@@ -155,7 +162,8 @@ private:
 
   LogicalResult checkRead(Expr read, const DenseSet<Expr> &readable) {
     if (!readable.contains(read.tensor()))
-      return error() << "'" << toString(read.tensor()) << "' is not defined here, or has another type or shape";
+      return error() << "'" << toString(read.tensor())
+                     << "' is not defined here, or has another type or shape";
     if (read.subscripts().size() != read.tensor().shape().size() ||
         llvm::any_of(read.subscripts(), [](Expr subscript) { return subscript.domain() == Domain::Real; }))
       return error() << "'" << toString(read) << "' needs an integer subscript for each dimension";

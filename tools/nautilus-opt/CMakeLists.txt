@@ -1,0 +1,1 @@
+nautilus_tool(nautilus-opt LINK NautilusCompiler)

@@ -34,6 +34,10 @@ private:
   std::map<std::string, CpuKernel, std::less<>> kernels;
 };
 
+/// The processors' worth of time that the control groups grant, rounded up, by the /proc and /sys under
+/// `root`.
+int cpuQuota(const std::string &root);
+
 /// How many threads the process can keep busy, by its affinity and its control group's quota.
 int availableCpuThreads();
 

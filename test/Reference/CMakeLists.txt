@@ -1,0 +1,1 @@
+nautilus_unit_test(ReferenceTest MLIR SOURCES ReferenceTest.cpp LINK NautilusReference)

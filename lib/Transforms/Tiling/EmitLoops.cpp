@@ -1,7 +1,7 @@
 // Loops over tiles, with the bounds that their masks allow.
 #include "Emitter.h"
 
-#include "nautilus/Analysis/Ranges.h"
+
 #include "nautilus/Analysis/Simplify.h"
 
 using namespace mlir;
@@ -75,6 +75,9 @@ SmallVector<Value> Emitter::emitLevel(const Iteration &iteration, size_t level, 
 
   IndexRange range = liveRange(live, index, tiles);
   Expr first = maximum(range.begin, origin), last = minimum(range.end, end);
+  if (iteration.live && (first != origin || last != end))
+    emitRemark(builder.getLoc()) << "the loop over '" << index.label() << "' visits only the tiles where "
+                                 << toString(iteration.live) << " can hold";
   Value lower = emit(floorDiv(first - origin, extent)), upper = emit(ceilDiv(last - origin, extent));
   auto body = [&](OpBuilder &nested, Location, Value number, ValueRange arguments) {
     OpBuilder::InsertionGuard guard(builder);

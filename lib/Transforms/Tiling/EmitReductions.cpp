@@ -1,5 +1,6 @@
 // The states of a loop: their shapes, the masks of their tails, and what one trip does to them.
 #include "Emitter.h"
+#include "States.h"
 
 #include "nautilus/Analysis/Simplify.h"
 
@@ -22,17 +23,10 @@ namespace {
 /// A state keeps a partial result for each point of the loop's tile only up to this many.
 constexpr int64_t kMostCarriedElements = 8192;
 
-Expr previousOf(Expr state) { return Expr::previous(state.getContext(), state.label(), state.domain()); }
 
-bool reads(Expr expr, Expr state) {
-  bool found = false;
-  if (expr && state)
-    forEachNode(expr, [&](Expr node) { found |= node == state || node == previousOf(state); });
-  return found;
-}
 
 bool reads(const Running &reader, Expr state) {
-  return reads(reader.term, state) || reads(reader.repair, state);
+  return readsState(reader.term, state) || readsState(reader.repair, state);
 }
 
 bool isSumOfProducts(Kind reduction, Expr term) {
@@ -161,7 +155,7 @@ private:
     auto axesOfFactor = [&](Expr factor) {
       Axes axes = emitter.axesOfReads(factor);
       for (auto [state, shape] : llvm::zip_equal(states, shapes))
-        if (reads(factor, state.state))
+        if (readsState(factor, state.state))
           llvm::append_range(axes, shape.axes);
       return axes;
     };

@@ -1,4 +1,5 @@
 #include "Legality.h"
+#include "States.h"
 
 using namespace mlir;
 
@@ -71,7 +72,7 @@ private:
     checkExpr(loop.getEndAttr(), parallel, loop);
     for (StateOp state : loop.getOps<StateOp>())
       previous.push_back(
-          Expr::previous(loop.getContext(), state.getState().label(), state.getState().domain()));
+          previousOf(state.getState()));
     states.insert_range(previous);
     for (StateOp state : loop.getOps<StateOp>()) {
       if (!state.getState().is(Kind::State) || state.getReduction() < Kind::Sum ||

@@ -1,6 +1,7 @@
 #include "nautilus/Dialect/Tile/Ops.h"
 
 #include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include "nautilus/Dialect/Tile/Dialect.dialect-defs.inc"
@@ -11,7 +12,30 @@ using namespace mlir;
 
 namespace nautilus::tile {
 
+namespace {
+
+/// `!tile.of<i:128, j:64, f32>` prints as `!f32_i_j`.
+struct TypeAliases : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Type type, raw_ostream &os) const override {
+    auto tile = dyn_cast<TileType>(type);
+    if (!tile)
+      return AliasResult::NoAlias;
+    os << tile.getElementType();
+    for (Axis axis : tile.getAxes()) {
+      os << '_';
+      for (char c : axis.name)
+        os << (llvm::isAlnum(c) ? c : '_');
+    }
+    return AliasResult::FinalAlias;
+  }
+};
+
+} // namespace
+
 void TileDialect::initialize() {
+  addInterfaces<TypeAliases>();
   addTypes<TileType>();
   addOperations<
 #define GET_OP_LIST

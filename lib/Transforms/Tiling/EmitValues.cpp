@@ -1,4 +1,4 @@
-// Element-wise expressions, reads and masks.
+// Element-wise expressions and reads.
 #include "Emitter.h"
 
 #include "nautilus/Analysis/Program.h"
@@ -148,51 +148,6 @@ Value Emitter::emitDistance(Expr integer) {
     sum = builder.map(sign > 0 ? Kind::Add : Kind::Sub, {sum, lanes});
   }
   return sum;
-}
-
-/// A mask is a `where` with a constant branch. The other branch serves alone in a tile that is all in.
-Value Emitter::emitWhere(Expr where, function_ref<Value(Expr)> emitBranch) {
-  auto fillRank = [](Expr branch) {
-    return !branch.isConstant() ? 0 : std::isfinite(*branch.asReal()) ? 1 : 2;
-  };
-  auto select = [&](Expr condition, Value a, Value b) {
-    return builder.map(Kind::Where, {emit(condition, Domain::Bool), a, b});
-  };
-  bool isScan = llvm::any_of(where.freeIndices(), [](Expr e) { return e.label().ends_with(kScanSuffix); });
-  if (isScan || (!fillRank(where.operand(1)) && !fillRank(where.operand(2)))) {
-    Value a = emitBranch(where.operand(1)), b = emitBranch(where.operand(2));
-    return select(where.operand(0), a, b);
-  }
-
-  // Masks with one fill merge, whichever way round each is written.
-  Expr fill = where.operand(fillRank(where.operand(1)) > fillRank(where.operand(2)) ? 1 : 2), kept = where;
-  SmallVector<Expr> conditions;
-  while (kept.is(Kind::Where) && kept.domain() == where.domain() &&
-         llvm::is_contained(kept.operands().drop_front(), fill)) {
-    bool keepsFirst = kept.operand(2) == fill;
-    llvm::append_range(conditions,
-                       conjunctsOf(keepsFirst ? kept.operand(0) : Expr::apply(Kind::Not, kept.operand(0))));
-    kept = kept.operand(keepsFirst ? 1 : 2);
-  }
-
-  Expr yes = Expr::boolean(builder.getContext(), true), always = yes, atEdges = yes, allIn = yes;
-  for (Expr condition : conditions) {
-    Expr verdict = holdsThroughout(condition, true, tiles);
-    bool isDecided = verdict.asInteger() != 0 && !axesOf(emit(condition, Domain::Bool)).empty();
-    if (verdict == yes)
-      continue;
-    Expr &group = isDecided ? atEdges : always;
-    group = Expr::apply(Kind::And, {group, condition});
-    if (isDecided)
-      allIn = both(allIn, verdict);
-  }
-  Value value = emitBranch(kept), filler = emitBranch(fill);
-  value = select(always, value, filler);
-  if (atEdges == yes)
-    return value;
-  Value mask = emit(atEdges);
-  auto masked = [&] { return SmallVector<Value>{builder.map(Kind::Where, {mask, value, filler})}; };
-  return builder.shortcut(emit(allIn), value, masked).front();
 }
 
 /// The type that holds every value of the expression as it stands, if it has one of its own.

@@ -97,6 +97,7 @@ private:
   mlir::Value emitNode(Expr expr);
   mlir::Value emitLoad(Expr read);
   mlir::Value emitDistance(Expr integer);
+  mlir::Value emitConjunction(llvm::ArrayRef<Expr> conditions);
   mlir::Value emitWhere(Expr where, llvm::function_ref<mlir::Value(Expr)> emitBranch);
 
   llvm::SmallVector<mlir::Value> emitLevel(const Iteration &iteration, size_t level, mlir::ValueRange carried,

@@ -94,6 +94,8 @@ Value TileBuilder::foldMap(Kind function, ArrayRef<Value> inputs) {
 Value TileBuilder::map(Kind function, ArrayRef<Value> inputs) {
   if (Value folded = foldMap(function, inputs))
     return folded;
+  if (MapOp negation = mapOf(inputs[0], Kind::Not); negation && function == Kind::Where)
+    return map(function, {negation.getInputs()[0], inputs[2], inputs[1]});
   return MapOp::create(*this, function, inputs);
 }
 

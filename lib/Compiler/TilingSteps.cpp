@@ -4,7 +4,8 @@
 namespace nautilus {
 
 llvm::ArrayRef<Step> tilingSteps() {
-  static constexpr Step cleanUp = {"tile-clean-up", "Fold, hoist, share and drop operations on tiles", cleanUpTiles};
+  static constexpr Step cleanUp = {"tile-clean-up", "Fold, hoist, share and drop operations on tiles",
+                                   cleanUpTiles};
   static constexpr Step steps[] = {
       // These two rewrite states, which are plain to see only before tiling.
       {"nautilus-move-scales", "Move constant scales past running extremes and their masks", moveScales},

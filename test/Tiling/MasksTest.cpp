@@ -50,8 +50,17 @@ protected:
 
   Expr randomInteger(int depth) {
     if (depth == 0 || below(4) == 0) {
-      std::array leaves = {i, i, j, j, j, size, integer(below(21) - 10), Expr::read(narrow, i),
-                           Expr::read(wide, i), Expr::read(wide, integer(0)), Expr::read(narrow, j)};
+      std::array leaves = {i,
+                           i,
+                           j,
+                           j,
+                           j,
+                           size,
+                           integer(below(21) - 10),
+                           Expr::read(narrow, i),
+                           Expr::read(wide, i),
+                           Expr::read(wide, integer(0)),
+                           Expr::read(narrow, j)};
       return leaves[below(leaves.size())];
     }
     using enum Kind;
@@ -81,7 +90,8 @@ protected:
     data[narrow] = data[wide] = std::vector<int64_t>(length);
     for (auto [small, large] : llvm::zip_equal(data.at(narrow), data.at(wide))) {
       small = isExtreme && below(3) == 0 ? below(2) ? INT32_MAX : INT32_MIN : below(30) - 5;
-      large = isExtreme && below(3) == 0 ? below(2) ? INT64_MAX - below(9) : INT64_MIN + below(9) : below(30) - 5;
+      large =
+          isExtreme && below(3) == 0 ? below(2) ? INT64_MAX - below(9) : INT64_MIN + below(9) : below(30) - 5;
     }
   }
 
@@ -93,7 +103,8 @@ protected:
     IndexRange range = liveRange(condition, j, rows(128));
     int64_t visited = 0, length = values[size];
     for (values[rowTile] = 0; values[rowTile] * 128 < length; ++values[rowTile]) {
-      int64_t begin = std::max<int64_t>(0, evaluate(range.begin)), end = std::min(length, evaluate(range.end));
+      int64_t begin = std::max<int64_t>(0, evaluate(range.begin)),
+              end = std::min(length, evaluate(range.end));
       visited += begin < end ? (end + 127) / 128 - begin / 128 : 0;
     }
     return visited;

@@ -1,7 +1,6 @@
 // Loops over tiles, with the bounds that their masks allow.
 #include "Emitter.h"
 
-
 #include "nautilus/Analysis/Simplify.h"
 
 using namespace mlir;

@@ -34,8 +34,8 @@ std::optional<Limit> limitOn(Expr index, Expr condition) {
 
 } // namespace
 
-/// All limits on one side of the innermost index join into one, which each point's place in the tile is compared
-/// with in 32 bits.
+/// All limits on one side of the innermost index join into one, which each point's place in the tile is
+/// compared with in 32 bits.
 Value Emitter::emitConjunction(ArrayRef<Expr> conditions) {
   auto innermost = llvm::find_if(llvm::reverse(tiles), [&](const IndexTile &tile) {
     return tile.extent > 1 && llvm::any_of(conditions, [&](Expr e) { return e.dependsOn(tile.index); });
@@ -69,7 +69,7 @@ Value Emitter::emitWhere(Expr where, function_ref<Value(Expr)> emitBranch) {
   auto fillRank = [](Expr branch) {
     return !branch.isConstant() ? 0 : std::isfinite(*branch.asReal()) ? 1 : 2;
   };
-  
+
   bool isScan = llvm::any_of(where.freeIndices(), [](Expr e) { return e.label().ends_with(kScanSuffix); });
   if (isScan || (!fillRank(where.operand(1)) && !fillRank(where.operand(2)))) {
     Value a = emitBranch(where.operand(1)), b = emitBranch(where.operand(2));

@@ -23,8 +23,6 @@ namespace {
 /// A state keeps a partial result for each point of the loop's tile only up to this many.
 constexpr int64_t kMostCarriedElements = 8192;
 
-
-
 bool reads(const Running &reader, Expr state) {
   return readsState(reader.term, state) || readsState(reader.repair, state);
 }

@@ -52,7 +52,8 @@ static bool rewrite(tile::MapOp exponential, bool mayFuse) {
   if (mayFuse && difference && argument.hasOneUse() && scale != 1) {
     Value a = difference.getInputs()[0], b = difference.getInputs()[1];
     if (hasAxisBeyond(a, b) != hasAxisBeyond(b, a))
-      exponent = hasAxisBeyond(a, b) ? scaleDifference(builder, a, b, scale) : scaleDifference(builder, b, a, -scale);
+      exponent = hasAxisBeyond(a, b) ? scaleDifference(builder, a, b, scale)
+                                     : scaleDifference(builder, b, a, -scale);
   }
   bool fused = static_cast<bool>(exponent);
   if (!fused)
@@ -72,7 +73,8 @@ LogicalResult useExp2(ProgramOp program) {
         fused |= rewrite(map, hasDot);
     });
     if (fused)
-      explain(kernel) << "an exponential of a difference takes one fma and one exp2, unless its reference is large";
+      explain(kernel)
+          << "an exponential of a difference takes one fma and one exp2, unless its reference is large";
   }
   return success();
 }

@@ -13,25 +13,27 @@ using namespace tiling;
 /// exp(s * c - max(s * c)) may overflow, and sqrt(a * a - b * b) be NaN.
 static bool needsCancellation(Value value, int depth = 0) {
   return depth > 6 || llvm::any_of(value.getUsers(), [&](Operation *user) {
-    if (auto cast = dyn_cast<tile::CastOp>(user))
-      return !holdsReals(cast) || needsCancellation(cast, depth + 1);
-    auto map = dyn_cast<tile::MapOp>(user);
-    if (!map)
-      return false;
-    using enum Kind;
-    switch (map.getFunction()) {
-    case Mul:
-      return llvm::any_of(map.getInputs(), [&](Value other) { return constantOf(other) || hasAxisBeyond(value, other); }) &&
-             needsCancellation(map, depth + 1);
-    case Div:
-    case Neg:
-    case Abs:
-    case Where:
-      return needsCancellation(map, depth + 1);
-    default:
-      return !llvm::is_contained({Add, Sub, Fma, Min, Max, Tanh, Erf, Sin, Cos}, map.getFunction());
-    }
-  });
+           if (auto cast = dyn_cast<tile::CastOp>(user))
+             return !holdsReals(cast) || needsCancellation(cast, depth + 1);
+           auto map = dyn_cast<tile::MapOp>(user);
+           if (!map)
+             return false;
+           using enum Kind;
+           switch (map.getFunction()) {
+           case Mul:
+             return llvm::any_of(
+                        map.getInputs(),
+                        [&](Value other) { return constantOf(other) || hasAxisBeyond(value, other); }) &&
+                    needsCancellation(map, depth + 1);
+           case Div:
+           case Neg:
+           case Abs:
+           case Where:
+             return needsCancellation(map, depth + 1);
+           default:
+             return !llvm::is_contained({Add, Sub, Fma, Min, Max, Tanh, Erf, Sin, Cos}, map.getFunction());
+           }
+         });
 }
 
 static void contract(tile::MapOp sum) {
@@ -40,7 +42,8 @@ static void contract(tile::MapOp sum) {
     return;
   for (size_t side : {0, 1}) {
     tile::MapOp product = mapOf(sum.getInputs()[side], Kind::Mul);
-    if (!product || !product->hasOneUse() || product->getBlock() != sum->getBlock() || hasAxisBeyond(sum, product))
+    if (!product || !product->hasOneUse() || product->getBlock() != sum->getBlock() ||
+        hasAxisBeyond(sum, product))
       continue;
     Value a = product.getInputs()[0], b = product.getInputs()[1], addend = sum.getInputs()[1 - side];
     // A carried value, or else the larger factor, comes first.

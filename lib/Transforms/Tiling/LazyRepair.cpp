@@ -1,5 +1,5 @@
-// nautilus-lazy-repair: sums of exponentials follow a reference point that trails the running maximum, so that
-// most trips leave a matrix product's accumulator alone.
+// nautilus-lazy-repair: sums of exponentials follow a reference point that trails the running maximum, so
+// that most trips leave a matrix product's accumulator alone.
 //
 //   m = max_of s
 //   r = m - previous(r) <= log(256) ? previous(r) : m
@@ -68,7 +68,8 @@ public:
   /// Only an accumulator's repair is dear enough, and only a loop of several trips has any to skip.
   bool pays(TilingAttr tiling) {
     auto hasOwnAxis = [&](Expr a, Expr b) {
-      return llvm::any_of(a.freeIndices(), [&](Expr i) { return extentOf(i, tiling) > 1 && !b.dependsOn(i); });
+      return llvm::any_of(a.freeIndices(),
+                          [&](Expr i) { return extentOf(i, tiling) > 1 && !b.dependsOn(i); });
     };
     auto takesTrips = [&](Expr index) {
       return index.bound().asInteger().value_or(INT64_MAX) > 2 * extentOf(index, tiling);
@@ -87,19 +88,24 @@ public:
       reference = Expr::state(state.getContext(), (reference.label() + "_").str(), Domain::Real);
     Expr old = previousOf(reference), previous = previousOf(state);
     // The test fails on inf - inf and on NaN, so the reference takes those from the extreme.
-    Expr stays = lessEqual(isMaximum ? state - old : old - state, realLike(state, std::log(kHeadroom) / rate));
+    Expr stays =
+        lessEqual(isMaximum ? state - old : old - state, realLike(state, std::log(kHeadroom) / rate));
     OpBuilder builder(state.getContext());
     builder.setInsertionPointAfter(extreme);
     StateOp::create(builder, extreme.getLoc(), reference, extreme.getReduction(),
-                    identityOf(extreme.getReduction(), Domain::Real, state.getContext()), where(stays, old, state));
+                    identityOf(extreme.getReduction(), Domain::Real, state.getContext()),
+                    where(stays, old, state));
     for (StateOp sum : sums)
       rewriteExprs(sum, [&](Expr expr) {
-        return rewriteNodes(expr, [&](Expr node) { return node == state ? reference : node == previous ? old : node; });
+        return rewriteNodes(expr, [&](Expr node) {
+          return node == state ? reference : node == previous ? old : node;
+        });
       });
 
     Expr last = rewriteNodes(factor, [&](Expr node) { return node == previous ? reference : node; });
     for (Operation *op = extreme->getParentOp()->getNextNode(); op; op = op->getNextNode())
-      rewriteExprs(op, [&](Expr expr) { return rewriteNodes(expr, [&](Expr node) { return settle(node, last); }); });
+      rewriteExprs(
+          op, [&](Expr expr) { return rewriteNodes(expr, [&](Expr node) { return settle(node, last); }); });
     explain(extreme) << "the sums that read '" << state.label()
                      << "' are repaired only when their terms have grown by 2^8";
   }
@@ -127,7 +133,8 @@ private:
     Expr difference = candidate.operand(0);
     while (difference.is(Kind::Mul) || difference.is(Kind::Div)) {
       bool constantFirst = difference.is(Kind::Mul) && difference.operand(0).isConstant();
-      rate = evaluateReal(difference.kind(), {rate, difference.operand(!constantFirst).asReal().value_or(NAN)});
+      rate =
+          evaluateReal(difference.kind(), {rate, difference.operand(!constantFirst).asReal().value_or(NAN)});
       difference = difference.operand(constantFirst);
     }
     if (!(rate > 0x1p-40 && rate < 0x1p40) || !difference.is(Kind::Sub) ||
@@ -152,7 +159,8 @@ private:
     }
     case Kind::Cast: {
       std::optional<double> bound = boundOf(term.operand(0));
-      bool fits = bound && isReal(term.element()) && *bound * kHeadroom * 1.01 <= largestValueOf(term.element());
+      bool fits =
+          bound && isReal(term.element()) && *bound * kHeadroom * 1.01 <= largestValueOf(term.element());
       return fits ? bound : std::nullopt;
     }
     case Kind::Where:

@@ -71,8 +71,7 @@ private:
     checkExpr(loop.getBeginAttr(), parallel, loop);
     checkExpr(loop.getEndAttr(), parallel, loop);
     for (StateOp state : loop.getOps<StateOp>())
-      previous.push_back(
-          previousOf(state.getState()));
+      previous.push_back(previousOf(state.getState()));
     states.insert_range(previous);
     for (StateOp state : loop.getOps<StateOp>()) {
       if (!state.getState().is(Kind::State) || state.getReduction() < Kind::Sum ||

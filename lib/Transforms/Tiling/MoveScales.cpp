@@ -69,12 +69,14 @@ Scaled unscale(Expr expr) {
 
 /// exp(a * c - b * c) becomes exp((a - b) * c), where a or b is the state.
 Expr factorExponent(Expr node, Expr state) {
-  if ((!node.is(Kind::Exp) && !node.is(Kind::Exp2)) || !node.operand(0).is(Kind::Sub) || !readsState(node, state))
+  if ((!node.is(Kind::Exp) && !node.is(Kind::Exp2)) || !node.operand(0).is(Kind::Sub) ||
+      !readsState(node, state))
     return node;
   Scaled a = unscale(node.operand(0).operand(0)), b = unscale(node.operand(0).operand(1));
   if (a.steps.empty() || a.steps != b.steps)
     return node;
-  return node.with(Expr::apply(Kind::Mul, {Expr::apply(Kind::Sub, {a.core, b.core}), realLike(node, a.factor())}));
+  return node.with(
+      Expr::apply(Kind::Mul, {Expr::apply(Kind::Sub, {a.core, b.core}), realLike(node, a.factor())}));
 }
 
 void moveScale(KernelOp kernel, StateOp extreme) {
@@ -99,7 +101,8 @@ void moveScale(KernelOp kernel, StateOp extreme) {
   extreme.setTermAttr(scaled.core);
   rewriteExprs(kernel, rewrite);
   explain(extreme) << "the scale " << toString(realLike(state, scaled.factor())) << " moves past the running "
-                   << (extreme.getReduction() == Kind::MaxOf ? "maximum '" : "minimum '") << state.label() << "'";
+                   << (extreme.getReduction() == Kind::MaxOf ? "maximum '" : "minimum '") << state.label()
+                   << "'";
 }
 
 } // namespace

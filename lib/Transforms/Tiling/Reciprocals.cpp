@@ -27,8 +27,8 @@ static bool invert(tile::MapOp quotient) {
   return !isConstant;
 }
 
-/// f(x * c * r) becomes f(x * (c * r)), for a moderate constant c and an r with fewer axes than x. Only under a
-/// smooth function is it certain that nothing compares the product with another copy of itself.
+/// f(x * c * r) becomes f(x * (c * r)), for a moderate constant c and an r with fewer axes than x. Only under
+/// a smooth function is it certain that nothing compares the product with another copy of itself.
 static void joinScales(tile::MapOp function) {
   tile::MapOp outer = mapOf(function.getInputs()[0], Kind::Mul);
   if (!outer || !llvm::is_contained({Kind::Tanh, Kind::Erf, Kind::Sin, Kind::Cos}, function.getFunction()))
@@ -37,7 +37,8 @@ static void joinScales(tile::MapOp function) {
   if (!inner)
     return;
   Value x = inner.getInputs()[0], a = inner.getInputs()[1], b = outer.getInputs()[1];
-  if (!hasAxisBeyond(x, a) || !hasAxisBeyond(x, b) || (!isConstantWithin(a, 0x1p20) && !isConstantWithin(b, 0x1p20)))
+  if (!hasAxisBeyond(x, a) || !hasAxisBeyond(x, b) ||
+      (!isConstantWithin(a, 0x1p20) && !isConstantWithin(b, 0x1p20)))
     return;
   TileBuilder builder(function);
   function->setOperand(0, builder.map(Kind::Mul, {x, builder.map(Kind::Mul, {a, b})}));

@@ -35,3 +35,37 @@ nautilus.program @attention [#q, #k, #v, #start] -> [#out] attributes {
     nautilus.store #out [#h, #i, #e] = #nautilus.expr<#o / #l> serial []
   }
 }
+
+// CHECK-LABEL: tile.kernel @main tasks #nautilus.expr<(S + 127) floordiv 128 * 16>
+// CHECK:         tile.load #start[%{{.*}}] along ["i.bound"]
+// CHECK:         tile.reduce min_of {{.*}} -> i64
+// CHECK:         %[[Q:.*]] = tile.load #q
+// CHECK:         scf.for
+// CHECK:           %[[K:.*]] = tile.load #k
+// CHECK:           %[[S:.*]] = tile.dot %[[Q]], %[[K]]{{.*}}
+// CHECK-NOT:       !f32_i_j
+// CHECK-NOT:       !i1_i_j
+// CHECK:           %[[MASKED:.*]] = tile.shortcut %{{.*}} : i1 gives %[[S]]
+// CHECK:             tile.map where
+// CHECK-NEXT:        tile.yield
+// CHECK:           tile.reduce max_of %[[MASKED]]{{.*}}
+// CHECK-NOT:       !f32_i_j
+// CHECK:           %[[PARTS:.*]]:2 = tile.shortcut %{{.*}} : !i1_i gives %[[MASKED]]
+// CHECK-NEXT:        tile.map sub %[[MASKED]]
+// CHECK:           }
+// CHECK-NEXT:      %[[X:.*]] = tile.map fma %[[PARTS]]#0, %{{.*}}, %[[PARTS]]#1
+// CHECK-NEXT:      %[[P:.*]] = tile.map exp2 %[[X]]
+// CHECK-NEXT:      %[[SUM:.*]] = tile.reduce sum %[[P]]
+// CHECK-NEXT:      tile.map fma %arg{{.*}}, %[[FACTOR:.*]], %[[SUM]]
+// CHECK-NEXT:      %[[ONE:.*]] = tile.map equal %[[FACTOR]]
+// CHECK-NEXT:      %[[O:.*]] = tile.shortcut %[[ONE]]
+// CHECK:           }
+// CHECK-NEXT:      %[[NARROW:.*]] = tile.cast %[[P]]
+// CHECK-NEXT:      %[[V:.*]] = tile.load #v
+// CHECK-NEXT:      tile.dot %[[NARROW]], %[[V]], %[[O]]
+// CHECK-NEXT:      scf.yield
+// CHECK-NOT:     !f32_e_i
+// CHECK:         tile.map div {{.*}} -> !f32_i
+// CHECK-NEXT:    tile.map mul {{.*}} -> !f32_e_i
+// CHECK-NEXT:    tile.cast
+// CHECK-NEXT:    tile.store %{{.*}} to #out[{{.*}}] along ["", "i", "e"] :

@@ -58,7 +58,7 @@ private:
 
   void fail(SMLoc where, const Twine &message) {
     if (!std::exchange(failed, true))
-      diagnostics.emitError(where, message);
+      emitError(diagnostics.getEncodedSourceLoc(where), message);
     cursor = tokens.size() - 1;
   }
 

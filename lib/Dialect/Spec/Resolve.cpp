@@ -107,7 +107,7 @@ private:
 
   MLIRContext *context() const { return builder.getContext(); }
   Location locate(const Token &token) { return diagnostics.getEncodedSourceLoc(token.where()); }
-  InFlightDiagnostic error(const Token &token) { return diagnostics.emitError(token.where()); }
+  InFlightDiagnostic error(const Token &token) { return emitError(locate(token)); }
   static Expr refuse(const InFlightDiagnostic &) { return {}; }
 
   const Meaning *find(StringRef name) const {
@@ -273,7 +273,7 @@ private:
   LogicalResult collectUses(StringRef index, const Node &node, SmallVectorImpl<Use> &uses) {
     bool isScan = node.token.text == "cumsum" || node.token.text == "softmax";
     for (const Binder &binder : node.binders)
-      if (binder.name.text == index && !isScan)
+      if (binder.name.text == index && !isScan && llvm::is_contained(kReductions, node.token.text))
         return declare(binder.name, {});
     Expr tensor = node.form == Node::Subscript ? tensorOf(node) : Expr();
     if (node.form == Node::Subscript && !tensor)

@@ -35,8 +35,7 @@ static ParseResult skipToken(AsmParser &parser) {
 ParseResult SpecOp::parse(OpAsmParser &parser, OperationState &state) {
   StringAttr &name = state.getOrAddProperties<Properties>().sym_name;
   if (parser.parseOptionalSymbolName(name))
-    return parser.emitError(parser.getCurrentLocation(),
-                            "expected the spec's name after an '@', as in '@attention'");
+    return mlir::emitError(state.location, "expected the spec's name after an '@', as in '@attention'");
   std::optional<syntax::Spec> spec = syntax::parse(parser);
   if (!spec || failed(syntax::resolve(*spec, parser, state)))
     return failure();

@@ -63,7 +63,7 @@ nautilus.program @attention [#q, #k, #v, #start] -> [#out] attributes {
 // CHECK-NEXT:      %[[NARROW:.*]] = tile.cast %[[P]]
 // CHECK-NEXT:      %[[V:.*]] = tile.load #v
 // CHECK-NEXT:      tile.dot %[[NARROW]], %[[V]], %[[O]]
-// CHECK-NEXT:      scf.yield
+// CHECK-NEXT:      scf.yield{{.*}}
 // CHECK-NOT:     !f32_e_i
 // CHECK:         tile.map div {{.*}} -> !f32_i
 // CHECK-NEXT:    tile.map mul {{.*}} -> !f32_e_i

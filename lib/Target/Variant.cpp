@@ -236,13 +236,13 @@ FailureOr<Variant> describeVariant(ProgramOp program) {
     variant.launches.push_back(std::move(launch));
   }
 
+  for (auto [number, tensor] : llvm::enumerate(buffers))
+    if (Alignment alignment = alignmentOf(tensor, program); variant.guarded)
+      variant.requirements.push_back(
+          {static_cast<uint32_t>(number), alignment.contiguousRows, static_cast<uint32_t>(alignment.bytes)});
+
   Slots slots;
   for (const auto &[tensor, use] : uses) {
-    if (variant.guarded) {
-      Alignment alignment = alignmentOf(tensor, program);
-      variant.requirements.push_back(
-          {use.buffer, alignment.contiguousRows, static_cast<uint32_t>(alignment.bytes)});
-    }
     if (use.buffer < external)
       continue;
     FailureOr<Buffer> buffer = describeBuffer(tensor, program);

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace nautilus {
 
 inline constexpr size_t kLongestSizeExpr = 4096;
 inline constexpr size_t kMostDimensions = 64;
+/// Of one tensor, or of a workspace.
+inline constexpr int64_t kMostBufferBytes = int64_t{1} << 48;
 
 } // namespace nautilus

@@ -1,0 +1,116 @@
+#include "nautilus/Compiler/Compiler.h"
+
+#include "nautilus/Analysis/Program.h"
+#include "nautilus/Compiler/Pipeline.h"
+#include "nautilus/Module/Shapes.h"
+#include "nautilus/Target/Buffers.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Verifier.h"
+
+using namespace mlir;
+
+namespace nautilus {
+
+static FailureOr<ProgramOp> prepareIn(ModuleOp holder, SpecOp spec, const ProgramOptions &options) {
+  OpBuilder builder = OpBuilder::atBlockEnd(holder.getBody());
+  return prepare(builder, spec, options);
+}
+
+/// A static dimension of 0, for one, fails the guard at any dynamic sizes.
+static bool canBeAligned(ProgramOp program) {
+  for (ArrayAttr tensors : {program.getParameters(), program.getOutputs()})
+    for (Expr tensor : exprsOf(tensors))
+      for (Expr extent : tensor.shape())
+        if (int64_t value = extent.asInteger().value_or(1); value < 1 || value > kLargestAlignedSize)
+          return false;
+  return true;
+}
+
+FailureOr<Compiler> Compiler::create(SpecOp spec, ProgramOptions options) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  spec.getContext()->appendDialectRegistry(registry);
+  spec.getContext()->loadAllAvailableDialects();
+
+  OwningOpRef<ModuleOp> holder = ModuleOp::create(spec.getLoc());
+  FailureOr<ProgramOp> program = prepareIn(*holder, spec, options);
+  if (failed(program))
+    return failure();
+  Compiler compiler;
+  compiler.spec = spec;
+  compiler.options = std::move(options);
+  Module &module = compiler.module;
+  const Device &device = deviceOf(*program);
+  module = {spec.getSymName().str(), device.name, device.cpu ? device.cpu->features : ""};
+  for (NamedAttribute size : program->getSizes())
+    module.sizes.push_back({size.getName().str(), cast<IntegerAttr>(size.getValue()).getInt()});
+  for (auto [tensors, buffers] : {std::pair(program->getParameters(), &module.inputs),
+                                  std::pair(program->getOutputs(), &module.results)})
+    for (Expr tensor : exprsOf(tensors)) {
+      FailureOr<Buffer> buffer = describeBuffer(tensor, *program);
+      if (failed(buffer))
+        return failure();
+      buffers->push_back(*buffer);
+    }
+  if (program->getAligned() && canBeAligned(*program)) {
+    // With no kernels yet, this is the guard alone.
+    FailureOr<Variant> guard = describeVariant(*program);
+    if (failed(guard))
+      return failure();
+    module.variants.push_back(*guard);
+  }
+  module.variants.emplace_back();
+  return compiler;
+}
+
+size_t Compiler::typicalVariant() const {
+  auto admitsTypical = [&](const Variant &variant) { return admits(module, variant, typicalSizes(module)); };
+  return llvm::find_if(module.variants, admitsTypical) - module.variants.begin();
+}
+
+FailureOr<Variant> Compiler::compileVariant(size_t position, const Observer &observer) const {
+  ProgramOptions chosen = options;
+  chosen.aligned = module.variants[position].guarded;
+  if (position != typicalVariant())
+    chosen.schedule = {};
+  OwningOpRef<ModuleOp> holder = ModuleOp::create(spec->getLoc());
+  FailureOr<ProgramOp> program = prepareIn(*holder, spec, chosen);
+  if (failed(program))
+    return failure();
+
+  auto finishPass = [&](StringRef pass) -> LogicalResult {
+    if (observer.afterPass)
+      observer.afterPass(pass, *holder);
+    if (succeeded(verify(*program)))
+      return success();
+    return emitError(spec->getLoc()) << pass
+                                     << " left invalid IR. That is a fault of the compiler; --print-after "
+                                     << pass << " shows the IR";
+  };
+  if (failed(finishPass("nautilus-prepare")))
+    return failure();
+  const Device &device = deviceOf(*program);
+  for (const Step &step : pipelineSteps(device))
+    if (failed(step.run(*program)) || failed(finishPass(step.name)))
+      return failure();
+  if (observer.schedule)
+    *observer.schedule = scheduleOf(*program);
+  return (device.gpu ? assembleForNvidia : assembleForCpu)(*program, observer.listings);
+}
+
+FailureOr<Module> compile(SpecOp spec, const ProgramOptions &options) {
+  FailureOr<Compiler> compiler = Compiler::create(spec, options);
+  if (failed(compiler))
+    return failure();
+  Module module = compiler->outline();
+  for (auto [position, variant] : llvm::enumerate(module.variants)) {
+    FailureOr<Variant> whole = compiler->compileVariant(position);
+    if (failed(whole))
+      return failure();
+    variant = std::move(*whole);
+  }
+  return module;
+}
+
+} // namespace nautilus

@@ -69,10 +69,8 @@ Step wait(Warp &warp, const Instruction &in, Mask mask) {
         warp.get(in.b, lane) == warp.get(in.b, first))
       continue;
     MBarrier &barrier = barrierOf(warp, in, lane);
-    const uint64_t awaited = warp.get(in.b, lane);
-    if (in.flags & ByParity && awaited > 1)
-      violate("the parity is %lu, and must be 0 or 1", awaited);
-    if ((barrier.phase ^ awaited) & 1) {
+    // Only the low bit counts: Triton passes -1 for a parity of 1.
+    if ((barrier.phase ^ warp.get(in.b, lane)) & 1) {
       barrier.seenTime = barrier.time - 1;
       if (!(in.flags & Relaxed))
         warp.clock.join(barrier.completed);

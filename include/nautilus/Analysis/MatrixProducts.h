@@ -1,0 +1,63 @@
+// Which of a kernel's dots can run on the matrix units, and where their factors must be.
+#pragma once
+
+#include "nautilus/Analysis/IntegerFacts.h"
+#include "nautilus/Device/Device.h"
+#include "nautilus/Dialect/Simt/Ops.h"
+
+#include "llvm/ADT/SetVector.h"
+
+namespace nautilus {
+
+struct MatrixProduct {
+  tile::DotOp dot;
+  /// The left factor has the rows. The right one is always in shared memory.
+  mlir::Value left, right;
+  bool leftIsShared = false;
+};
+
+struct MatrixPlan {
+  /// The axis that all products spread over warps.
+  tile::Axis rows;
+  llvm::SmallVector<MatrixProduct> products;
+  /// The axes whose layouts the products fix: their rows, then all that are held as columns.
+  tile::Axes fixedAxes;
+  /// Why some dot was left out, if one was.
+  std::string obstacle;
+
+  llvm::SetVector<mlir::Value> sharedFactors() const;
+};
+
+/// The rules, which the obstacles cite:
+///   1. Factors are f16 or bf16, of two axes each, and the accumulator f32.
+///   2. The rows are a multiple of 64, and the other extents of 16.
+///   3. A factor in shared memory is element-wise work on loads, so that it can be redone in any layout.
+///   4. No tile in registers has two axes that are held as columns, since both would need the same lanes.
+MatrixPlan planMatrixProducts(tile::KernelOp kernel, const Device &device);
+
+/// Operands, and what the regions take from outside.
+llvm::SetVector<mlir::Value> inputsOf(mlir::Operation *op);
+
+/// The operations that make a tile from scalars and loads, operands first; nothing if rule 3 fails.
+std::optional<llvm::SetVector<mlir::Operation *>> elementwiseSlice(mlir::Value value);
+
+/// The axes that meet in each operation's registers, a dot's three among them. Dead operations count.
+llvm::SmallVector<tile::Axes> meetingAxes(mlir::Operation *op);
+
+/// The axis that runs along the last dimension of an access, if any.
+mlir::StringAttr contiguousAxis(mlir::ArrayAttr along);
+
+/// Why a copy engine cannot move this box; empty if it can.
+llvm::StringRef bulkCopyObstacle(Expr tensor, mlir::ValueRange offsets, mlir::ArrayAttr along, mlir::Type type,
+                                 ProgramOp program, IntegerFacts &facts);
+
+/// Adds to `slice` what a warp of its own must run to reach `access` and know its offsets: the loops around it,
+/// and whole operations. Fails if that needs a loop's carried values, a dot, or one of `foreignAxes`.
+mlir::LogicalResult addControlSlice(mlir::Operation *access, mlir::ValueRange offsets,
+                                    llvm::ArrayRef<tile::Axis> foreignAxes,
+                                    llvm::DenseSet<mlir::Operation *> &slice);
+
+/// Why a producer warp cannot fetch this factor; empty if it can.
+llvm::StringRef producerObstacle(mlir::Value factor, const MatrixPlan &plan, ProgramOp program);
+
+} // namespace nautilus

@@ -1,0 +1,128 @@
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "nautilus/Dialect/Simt/Dialect.td"
+include "nautilus/Dialect/Spec/Dialect.td"
+
+class Simt_Op<string mnemonic, list<Trait> traits = []> : Op<Simt_Dialect, mnemonic, traits>;
+
+def Simt_Tile : Type<CPred<"::llvm::isa<::nautilus::tile::TileType>($_self)">, "tile", "::nautilus::tile::TileType">;
+
+def Simt_RoleOp : Simt_Op<"role", [NoTerminator, SingleBlock]> {
+  let summary = "The part of a task that one set of warps runs";
+  let description = "Roles run side by side, and meet only at channels.";
+  let arguments = (ins UnitAttr:$producer);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "(`producer` $producer^) : (`consumer`)? $region attr-dict";
+}
+
+def Simt_PutOp : Simt_Op<"put"> {
+  let summary = "Waits until the channel's next slot is empty. It is full once each buffer has had its copy";
+  let results = (outs Simt_SlotType:$slot);
+  let assemblyFormat = "attr-dict `:` qualified(type($slot))";
+}
+
+def Simt_CopyOp : Simt_Op<"copy"> {
+  let summary = "Starts a bulk copy of a box into a buffer; subscripts are as for tile.load";
+  let arguments = (ins Simt_SlotType:$slot, I64Attr:$buffer, ExprAttr:$tensor, Variadic<I64>:$offsets,
+                       StrArrayAttr:$along);
+  let assemblyFormat = [{
+    $tensor `[` $offsets `]` `along` $along `to` $slot `[` $buffer `]` attr-dict `:` qualified(type($slot))
+  }];
+}
+
+def Simt_GetOp : Simt_Op<"get"> {
+  let summary = "Waits until the channel's next slot is full";
+  let results = (outs Simt_SlotType:$slot);
+  let assemblyFormat = "attr-dict `:` qualified(type($slot))";
+}
+
+def Simt_ReleaseOp : Simt_Op<"release"> {
+  let summary = "Gives a slot back, once every product that reads it has been waited for";
+  let arguments = (ins Simt_SlotType:$slot);
+  let assemblyFormat = "$slot attr-dict `:` qualified(type($slot))";
+}
+
+def Simt_NoSlotOp : Simt_Op<"no_slot", [Pure]> {
+  let summary = "What a loop holds before its first trip. Releasing it does nothing";
+  let results = (outs Simt_SlotType:$slot);
+  let assemblyFormat = "attr-dict `:` qualified(type($slot))";
+}
+
+def Simt_StageOp : Simt_Op<"stage", [SingleBlock]> {
+  let summary = "The computing threads write a tile into a slot of their own, for want of a bulk copy";
+  let description = [{
+    The region yields the tile. It takes only scalars from outside, so it has layouts of its own.
+  }];
+  let results = (outs Simt_SlotType:$slot);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "attr-dict `:` qualified(type($slot)) $region";
+}
+
+def Simt_PackOp : Simt_Op<"pack", [Pure]> {
+  let summary = "Makes a tile in registers the left factor of a product";
+  let arguments = (ins Simt_Tile:$input, StrAttr:$rows);
+  let results = (outs Simt_FragmentsType:$result);
+  let assemblyFormat = "$input `rows` $rows attr-dict `:` qualified(type($input)) `->` qualified(type($result))";
+}
+
+def Simt_ProductOp : Simt_Op<"product"> {
+  let summary = "Starts a tile.dot on the matrix units";
+  let description = [{
+    The left factor has the axis `rows`, and is fragments or a slot's buffer. With no accumulator the sum starts
+    at 0. Until a `simt.wait` has returned the result, it may only be a product's accumulator.
+  }];
+  let arguments = (ins AnyTypeOf<[Simt_SlotType, Simt_FragmentsType]>:$lhs, I64Attr:$lhs_buffer, Simt_SlotType:$rhs,
+                       I64Attr:$rhs_buffer, Optional<Simt_Tile>:$accumulator, StrAttr:$rows);
+  let results = (outs Simt_Tile:$result);
+  let assemblyFormat = [{
+    $lhs `[` $lhs_buffer `]` `,` $rhs `[` $rhs_buffer `]` (`into` $accumulator^)? `rows` $rows attr-dict
+    `:` functional-type(operands, results)
+  }];
+  let extraClassDeclaration = [{
+    BufferAttr rightBuffer() { return getRhs().getType().getBuffers()[getRhsBuffer()]; }
+    tile::Axis rowAxis();
+    tile::Axis columnAxis();
+    tile::Axis contractedAxis();
+  }];
+}
+
+def Simt_WaitOp : Simt_Op<"wait"> {
+  let summary = "Waits until at most the `pending` latest products still run, and returns the finished results";
+  let arguments = (ins I64Attr:$pending, Variadic<Simt_Tile>:$inputs);
+  let results = (outs Variadic<Simt_Tile>:$results);
+  let assemblyFormat = "`pending` $pending `(` $inputs `)` attr-dict `:` functional-type($inputs, $results)";
+}
+
+def Simt_TakeTurnOp : Simt_Op<"take_turn"> {
+  let summary = "Waits until the group of warps before this one has passed its turn";
+  let assemblyFormat = "attr-dict";
+}
+
+def Simt_PassTurnOp : Simt_Op<"pass_turn"> {
+  let summary = "Lets the next group of warps go on";
+  let assemblyFormat = "attr-dict";
+}
+
+def Simt_PartialSumOp : Simt_Op<"partial_sum", [Pure]> {
+  let summary = "The half of a sum that stays inside each thread";
+  let arguments = (ins Simt_Tile:$input);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$input attr-dict `:` qualified(type($input)) `->` type($result)";
+}
+
+def Simt_FinishSumOp : Simt_Op<"finish_sum", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "The other half: adds up the partial sums that threads hold of tiles of type `whole`";
+  let arguments = (ins AnyType:$input, TypeAttr:$whole);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$input `of` $whole attr-dict `:` type($input)";
+}
+
+def Simt_DrainOp : Simt_Op<"drain"> {
+  let summary = "A tile.store of a product's layout, through shared memory and bulk copies";
+  let description = "Each warp sends its own rows, panel by panel through `depth` buffers, and does not wait.";
+  let arguments = (ins Simt_Tile:$value, ExprAttr:$tensor, Variadic<I64>:$offsets, StrArrayAttr:$along,
+                       Simt_BufferAttr:$panel, I64Attr:$depth);
+  let assemblyFormat = [{
+    $value `to` $tensor `[` $offsets `]` `along` $along `through` $depth `x` qualified($panel) attr-dict
+    `:` qualified(type($value))
+  }];
+}

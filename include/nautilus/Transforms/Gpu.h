@@ -1,0 +1,26 @@
+// Stage 3: the passes that fit a `tile.kernel` to a GPU, by the roles that its schedule gives it.
+#pragma once
+
+#include "nautilus/Dialect/Spec/Ops.h"
+
+namespace nautilus {
+
+/// Moves dots onto the matrix units, and their factors into channels, staged slots or fragments.
+mlir::LogicalResult placeOperands(ProgramOp program);
+
+/// Sends products' results through shared memory and bulk copies, where room is left.
+mlir::LogicalResult drainResults(ProgramOp program);
+
+/// Gives the bulk copies, and the control flow that leads to them, to a producer role.
+mlir::LogicalResult specialiseWarps(ProgramOp program);
+
+/// Chooses each axis's digits.
+mlir::LogicalResult assignLayouts(ProgramOp program);
+
+/// Lets each thread keep its own part of a running sum until the loop is over.
+mlir::LogicalResult deferSums(ProgramOp program);
+
+/// Reorders loops so that products run under other work.
+mlir::LogicalResult pipelineLoops(ProgramOp program);
+
+} // namespace nautilus

@@ -1,0 +1,203 @@
+#include "nautilus/Analysis/MatrixProducts.h"
+
+#include "nautilus/Analysis/Layouts.h"
+#include "nautilus/Analysis/Program.h"
+
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+
+namespace nautilus {
+
+using tile::Axes;
+using tile::axesOf;
+using tile::Axis;
+
+SetVector<Value> inputsOf(Operation *op) {
+  SetVector<Value> inputs(op->operand_begin(), op->operand_end());
+  getUsedValuesDefinedAbove(op->getRegions(), inputs);
+  return inputs;
+}
+
+static bool addElementwise(Value value, SetVector<Operation *> &slice) {
+  Operation *op = value.getDefiningOp();
+  if (axesOf(value).empty() || slice.contains(op))
+    return true;
+  if (!isa_and_present<tile::MapOp, tile::CastOp, tile::BroadcastOp, tile::IotaOp, tile::LoadOp, tile::ShortcutOp>(op) ||
+      !llvm::all_of(inputsOf(op), [&](Value input) { return addElementwise(input, slice); }))
+    return false;
+  slice.insert(op);
+  return true;
+}
+
+std::optional<SetVector<Operation *>> elementwiseSlice(Value value) {
+  SetVector<Operation *> slice;
+  return addElementwise(value, slice) ? std::optional(slice) : std::nullopt;
+}
+
+SmallVector<Axes> meetingAxes(Operation *op) {
+  if (isa<tile::DotOp>(op))
+    return {tile::allAxesOf(op->getOperands())};
+  SmallVector<Axes> sets;
+  for (Value result : op->getResults())
+    sets.emplace_back(axesOf(result));
+  return sets;
+}
+
+StringAttr contiguousAxis(ArrayAttr along) {
+  auto name = along.empty() ? StringAttr() : cast<StringAttr>(along.getValue().back());
+  return name && !name.empty() ? name : StringAttr();
+}
+
+SetVector<Value> MatrixPlan::sharedFactors() const {
+  SetVector<Value> factors;
+  for (const MatrixProduct &product : products) {
+    if (product.leftIsShared)
+      factors.insert(product.left);
+    factors.insert(product.right);
+  }
+  return factors;
+}
+
+/// Rule 4. Work that only feeds shared factors is not in these registers.
+static bool columnsCollide(tile::KernelOp kernel, const MatrixPlan &plan) {
+  DenseMap<Operation *, const MatrixProduct *> planned;
+  for (const MatrixProduct &product : plan.products)
+    planned[product.dot] = &product;
+  SetVector<Operation *> live;
+  kernel.getBody()->walk([&](Operation *op) {
+    if (isa<tile::StoreOp, scf::ForOp, scf::IfOp, scf::YieldOp>(op))
+      live.insert(op);
+  });
+  for (size_t i = 0; i < live.size(); ++i) {
+    Operation *op = live[i];
+    const MatrixProduct *product = planned.lookup(op);
+    if (isa<tile::ShortcutOp>(op))
+      live.insert(op->getRegion(0).front().getTerminator());
+    for (Value input : op->getOperands()) {
+      bool isShared = product && (input == product->right || (input == product->left && product->leftIsShared));
+      if (!isShared && input.getDefiningOp())
+        live.insert(input.getDefiningOp());
+    }
+    for (const Axes &axes : product ? SmallVector<Axes>() : meetingAxes(op))
+      if (axes.size() > axesWithout(axes, ArrayRef(plan.fixedAxes).drop_front()).size() + 1)
+        return true;
+  }
+  return false;
+}
+
+static StringRef addProduct(MatrixPlan &plan, tile::DotOp dot) {
+  Value left = dot.getLhs(), right = dot.getRhs();
+  Type element = tile::elementTypeOf(left);
+  if (!(element.isF16() || element.isBF16()) || !tile::elementTypeOf(dot.getType()).isF32())
+    return "its factors are not 16-bit reals, or its sum is not f32";
+  if (axesOf(left).size() != 2 || axesOf(right).size() != 2 || axesOf(dot.getType()).size() != 2)
+    return "its tiles are not matrices";
+  if (!llvm::is_contained(axesOf(dot.getType()), plan.rows))
+    return "it does not share its rows with the other products";
+  if (llvm::is_contained(axesOf(right), plan.rows))
+    std::swap(left, right);
+  if (plan.rows.extent % simt::kGroupRows ||
+      llvm::any_of(axesOf(right), [](Axis axis) { return axis.extent % simt::kProductStep; }))
+    return "its tile's rows are no multiple of 64, or another extent none of 16";
+  if (!elementwiseSlice(right))
+    return "its right factor depends on a reduction";
+  bool leftIsShared = elementwiseSlice(left).has_value();
+  plan.products.push_back({dot, left, right, leftIsShared});
+  for (Axis axis : axesWithout(axesOf(right), plan.fixedAxes))
+    if (axis != dot.getContractedAxis() || !leftIsShared)
+      plan.fixedAxes.push_back(axis);
+  return {};
+}
+
+MatrixPlan planMatrixProducts(tile::KernelOp kernel, const Device &device) {
+  SmallVector<tile::DotOp> dots;
+  Axes candidates;
+  kernel.walk([&](tile::DotOp dot) {
+    dots.push_back(dot);
+    llvm::append_range(candidates, axesWithout(tile::allAxesOf({dot.getLhs(), dot.getRhs()}), candidates));
+  });
+  DenseSet<StringAttr> storedAlong;
+  kernel.walk([&](tile::StoreOp store) { storedAlong.insert(contiguousAxis(store.getAlong())); });
+
+  MatrixPlan best;
+  if (!device.gpu->groupProducts)
+    return best;
+  // Among equals, rows that are not contiguous in the result, since a thread holds neighbouring columns.
+  auto merit = [&](const MatrixPlan &plan) {
+    bool isResultAxis = llvm::any_of(dots, [&](tile::DotOp dot) { return llvm::is_contained(axesOf(dot.getType()), plan.rows); });
+    return std::tuple(plan.products.size(), isResultAxis, !storedAlong.contains(plan.rows.name));
+  };
+  for (Axis rows : candidates) {
+    MatrixPlan plan{.rows = rows, .fixedAxes = {rows}};
+    for (tile::DotOp dot : dots)
+      if (StringRef obstacle = addProduct(plan, dot); !obstacle.empty())
+        plan.obstacle = obstacle;
+    if (columnsCollide(kernel, plan))
+      plan = {.rows = rows, .obstacle = "a tile in registers has the columns of two products"};
+    if (merit(plan) > merit(best))
+      best = plan;
+  }
+  return best;
+}
+
+StringRef bulkCopyObstacle(Expr tensor, ValueRange offsets, ArrayAttr along, Type type, ProgramOp program,
+                           IntegerFacts &facts) {
+  constexpr int64_t kUnit = 16, kMostDimensions = 5;
+  if (!deviceOf(program).gpu->bulkCopies)
+    return "the device has no copy engine";
+  if (alignmentOf(tensor, program).bytes % kUnit)
+    return "its rows may not be aligned to 16 bytes";
+  if (llvm::any_of(tensor.shape(), [](Expr extent) { return extent.asInteger() == 0; }))
+    return "it is empty";
+  auto named = llvm::count_if(along.getAsRange<StringAttr>(), [](StringAttr name) { return !name.empty(); });
+  if (!tile::allAxesOf(offsets).empty() || named != 2 || axesOf(type).size() != 2)
+    return "its tile is gathered, not a box";
+  if (!contiguousAxis(along) || !facts.of(offsets.back()).isMultipleOf(kUnit / bytesOf(tensor.element())))
+    return "its tile does not run along the last dimension from a multiple of 16 bytes";
+  if (int64_t(offsets.size()) > kMostDimensions)
+    return "it has more than five dimensions";
+  for (Axis axis : axesOf(type))
+    if (axis.name != contiguousAxis(along) && axis.extent > simt::kLongestBoxSide)
+      return "its tile has more than 256 rows";
+  return {};
+}
+
+LogicalResult addControlSlice(Operation *access, ValueRange offsets, ArrayRef<Axis> foreignAxes,
+                              DenseSet<Operation *> &slice) {
+  SmallVector<Value> needed(offsets);
+  for (Operation *around = access->getParentOp(); !isa<tile::KernelOp>(around); around = around->getParentOp()) {
+    auto loop = dyn_cast<scf::ForOp>(around);
+    if (!loop)
+      return failure();
+    needed.append({loop.getLowerBound(), loop.getUpperBound(), loop.getStep()});
+  }
+  auto isForeign = [&](Operation *op) {
+    Axes axes = tile::allAxesOf(op->getResults());
+    bool foreign = isa<tile::DotOp, tile::StoreOp>(op) || axesWithout(axes, foreignAxes).size() != axes.size();
+    return foreign ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  while (!needed.empty()) {
+    Value value = needed.pop_back_val();
+    Operation *op = value.getDefiningOp();
+    if (op ? op->walk(isForeign).wasInterrupted() : cast<BlockArgument>(value).getArgNumber() > 0)
+      return failure();
+    if (op && slice.insert(op).second)
+      llvm::append_range(needed, inputsOf(op));
+  }
+  return success();
+}
+
+StringRef producerObstacle(Value factor, const MatrixPlan &plan, ProgramOp program) {
+  auto load = factor.getDefiningOp<tile::LoadOp>();
+  if (!load)
+    return "it is computed or converted on the way in";
+  IntegerFacts facts(program);
+  StringRef obstacle = bulkCopyObstacle(load.getTensor(), load.getOffsets(), load.getAlong(), load.getType(), program, facts);
+  DenseSet<Operation *> slice;
+  if (obstacle.empty() && failed(addControlSlice(load, load.getOffsets(), plan.fixedAxes, slice)))
+    return "its place depends on what the kernel computes";
+  return obstacle;
+}
+
+} // namespace nautilus

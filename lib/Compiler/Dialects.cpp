@@ -1,6 +1,6 @@
 #include "nautilus/Compiler/Pipeline.h"
 #include "nautilus/Dialect/Schedule/Attrs.h"
-#include "nautilus/Dialect/Tile/Ops.h"
+#include "nautilus/Dialect/Simt/Ops.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -15,7 +15,7 @@ using namespace mlir;
 namespace nautilus {
 
 void registerDialects(DialectRegistry &registry) {
-  registry.insert<NautilusDialect, ScheduleDialect, tile::TileDialect>();
+  registry.insert<NautilusDialect, ScheduleDialect, tile::TileDialect, simt::SimtDialect>();
   registry.insert<arith::ArithDialect, cf::ControlFlowDialect, math::MathDialect, scf::SCFDialect,
                   vector::VectorDialect, LLVM::LLVMDialect, NVVM::NVVMDialect>();
   registerBuiltinDialectTranslation(registry);

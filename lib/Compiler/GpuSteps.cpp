@@ -1,7 +1,25 @@
 #include "nautilus/Compiler/Stages.h"
+#include "nautilus/Scheduler/Roles.h"
+#include "nautilus/Target/Nvidia.h"
+#include "nautilus/Transforms/Gpu.h"
 
 namespace nautilus {
 
-llvm::ArrayRef<Step> gpuSteps() { return {}; }
+llvm::ArrayRef<Step> gpuSteps() {
+  static constexpr Step steps[] = {
+      {"nautilus-choose-roles", "Choose warps, rings and overlap for each kernel that has no roles", chooseRoles},
+      {"nautilus-place-operands", "Put products on the matrix units, and their factors in channels", placeOperands},
+      // After the rings, which have the first claim on shared memory.
+      {"nautilus-drain-results", "Send products' results out by bulk copies", drainResults},
+      // Before pipelining, so that the producer keeps the plain order.
+      {"nautilus-specialise-warps", "Give the bulk copies to a producer role", specialiseWarps},
+      // After the roles, since the producer's tiles must stay within one warp.
+      {"nautilus-assign-layouts", "Spread each axis over registers and threads", assignLayouts},
+      {"nautilus-defer-sums", "Add running sums up across threads after their loop", deferSums},
+      {"nautilus-pipeline-loops", "Reorder loops so that products run under other work", pipelineLoops},
+      {"nautilus-lower-to-nvvm", "Lower tiles and channels to each thread's instructions", lowerToNvvm},
+  };
+  return steps;
+}
 
 } // namespace nautilus

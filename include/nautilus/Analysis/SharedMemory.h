@@ -12,6 +12,8 @@ inline constexpr int64_t kBufferAlignment = 1024;
 inline constexpr int64_t kBarrierBytes = 8;
 /// What is set aside, before layouts are known, for barriers and for sums across warps.
 inline constexpr int64_t kSharedReserve = 3072;
+/// One panel of a warp's results.
+inline constexpr int64_t kLeastDrainBytes = simt::kWarpRows * 128;
 
 /// The offset of a buffer in its slot; for the count of buffers, the slot's size.
 int64_t offsetInSlot(simt::SlotType slot, size_t buffer);

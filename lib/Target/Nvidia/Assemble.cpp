@@ -1,9 +1,95 @@
+// NVVM to PTX, and PTX to a cubin.
+#include "Ptxas.h"
+
+#include "nautilus/Analysis/Program.h"
 #include "nautilus/Target/Target.h"
+
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
 
 namespace nautilus {
 
-mlir::FailureOr<Variant> assembleForNvidia(ProgramOp program, Listings) {
-  return program.emitError("no assembler for this target");
+static std::unique_ptr<llvm::TargetMachine> machineFor(const GpuFacts &gpu) {
+  static const llvm::Triple triple("nvptx64-nvidia-cuda");
+  static const llvm::Target *target = [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+    std::string error;
+    return llvm::TargetRegistry::lookupTarget(triple, error);
+  }();
+  // Fused multiplies are chosen on tiles, where it is known which roundings must stay.
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, gpu.architecture, "+ptx87", options, std::nullopt, std::nullopt, llvm::CodeGenOptLevel::Less));
+}
+
+/// Inline assembly is not convergent by default, so a barrier could be copied into two branches.
+static void markConvergent(llvm::Module &module) {
+  for (llvm::Function &function : module)
+    for (llvm::Instruction &instruction : llvm::instructions(function))
+      if (auto *call = llvm::dyn_cast<llvm::CallInst>(&instruction); call && call->isInlineAsm()) {
+        call->setDoesNotThrow();
+        if (llvm::cast<llvm::InlineAsm>(call->getCalledOperand())->hasSideEffects()) {
+          call->setConvergent();
+        } else {
+          call->setDoesNotAccessMemory();
+          call->addFnAttr(llvm::Attribute::WillReturn);
+        }
+      }
+}
+
+/// Loops were shaped on tiles, and ptxas schedules. Hoisting and unrolling here would only cost registers.
+static void tidy(llvm::Module &module, llvm::TargetMachine &machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(passes, "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse,adce)"));
+  passes.run(module, modules);
+}
+
+mlir::FailureOr<Variant> assembleForNvidia(ProgramOp program, Listings listings) {
+  const GpuFacts &gpu = *deviceOf(program).gpu;
+  mlir::FailureOr<Variant> variant = describeVariant(program);
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module = translateToLlvm(program, context);
+  if (mlir::failed(variant) || !module)
+    return mlir::failure();
+  std::unique_ptr<llvm::TargetMachine> machine = machineFor(gpu);
+  module->setTargetTriple(machine->getTargetTriple());
+  module->setDataLayout(machine->createDataLayout());
+  markConvergent(*module);
+  tidy(*module, *machine);
+  if (listings.llvm)
+    llvm::raw_string_ostream(*listings.llvm) << *module;
+
+  llvm::SmallString<0> ptx;
+  llvm::raw_svector_ostream out(ptx);
+  llvm::legacy::PassManager passes;
+  if (machine->addPassesToEmitFile(passes, out, nullptr, llvm::CodeGenFileType::AssemblyFile))
+    return program.emitError("this build of LLVM cannot write PTX");
+  passes.run(*module);
+  variant->assembly = ptx.str();
+  if (listings.assembly)
+    *listings.assembly = variant->assembly;
+  if (mlir::failed(nvidia::runPtxas(*variant, gpu, program.getLoc())))
+    return mlir::failure();
+  return variant;
 }
 
 } // namespace nautilus

@@ -162,7 +162,7 @@ private:
       return;
     for (auto put : kernel.getOps<simt::PutOp>()) {
       simt::SlotType old = put.getType();
-      int64_t drains = roles.getWarps() * simt::kWarpRows * 128;
+      int64_t drains = roles.getWarps() * kLeastDrainBytes;
       int64_t needed = SharedMemory(kernel, roles.getWarps()).bytes + bytesOfSlot(old) + drains + kSharedReserve;
       if (needed > deviceOf(program).gpu->sharedBytes)
         continue;

@@ -122,7 +122,7 @@ def Simt_DrainOp : Simt_Op<"drain"> {
   let arguments = (ins Simt_Tile:$value, ExprAttr:$tensor, Variadic<I64>:$offsets, StrArrayAttr:$along,
                        Simt_BufferAttr:$panel, I64Attr:$depth);
   let assemblyFormat = [{
-    $value `to` $tensor `[` $offsets `]` `along` $along `through` $depth `x` qualified($panel) attr-dict
+    $value `to` $tensor `[` $offsets `]` `through` $depth `x` qualified($panel) `along` $along attr-dict
     `:` qualified(type($value))
   }];
 }

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "nautilus/Dialect/Spec/Ops.h"
+
+namespace nautilus {
+
+/// Stage 3 of a schedule: chooses roles for every `tile.kernel` that has none.
+mlir::LogicalResult chooseRoles(ProgramOp program);
+
+/// The groups of four warps that share so many rows of a product.
+constexpr int64_t groupsForRows(int64_t rows) { return rows % 128 == 0 ? 2 : rows % 192 == 0 ? 3 : 1; }
+
+} // namespace nautilus

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "nautilus/Dialect/Spec/Ops.h"
+
+namespace nautilus {
+
+/// Turns each `tile.kernel`, with its layouts and channels, into an `llvm.func` of NVVM.
+mlir::LogicalResult lowerToNvvm(ProgramOp program);
+
+} // namespace nautilus

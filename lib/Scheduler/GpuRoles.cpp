@@ -1,0 +1,68 @@
+#include "nautilus/Analysis/MatrixProducts.h"
+#include "nautilus/Analysis/Program.h"
+#include "nautilus/Analysis/SharedMemory.h"
+#include "nautilus/Dialect/Schedule/Attrs.h"
+#include "nautilus/Scheduler/Roles.h"
+
+using namespace mlir;
+
+namespace nautilus {
+
+static int64_t volumeOf(Value value) {
+  int64_t volume = 1;
+  for (tile::Axis axis : tile::axesOf(value))
+    volume *= axis.extent;
+  return volume;
+}
+
+/// Enough that each thread has some sixteen elements of the largest tile.
+static int64_t warpsForElements(tile::KernelOp kernel) {
+  int64_t largest = 1;
+  kernel.walk([&](Operation *op) {
+    for (Value result : op->getResults())
+      largest = std::max(largest, volumeOf(result));
+  });
+  int64_t warps = llvm::PowerOf2Ceil(llvm::divideCeil(largest, 16 * simt::kWarpLanes));
+  return std::min<int64_t>(warps > 8 ? warps / 2 : warps, 16);
+}
+
+/// Whether some loop's length differs from task to task.
+static bool isUneven(tile::KernelOp kernel) {
+  SetVector<Value> sources;
+  kernel.walk([&](scf::ForOp loop) { sources.insert_range(ValueRange{loop.getLowerBound(), loop.getUpperBound()}); });
+  for (size_t i = 0; i < sources.size(); ++i)
+    if (Operation *op = sources[i].getDefiningOp())
+      sources.insert_range(inputsOf(op));
+  return sources.contains(kernel.getBody()->getArgument(0));
+}
+
+static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
+  const Device &device = deviceOf(program);
+  MatrixPlan plan = planMatrixProducts(kernel, device);
+  if (plan.products.empty())
+    return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warpsForElements(kernel), false, 1, false, false, false);
+
+  int64_t groups = groupsForRows(plan.rows.extent), warps = groups * simt::kGroupWarps;
+  int64_t once = kSharedReserve + warps * kLeastDrainBytes, eachSlot = 0;
+  bool producer = false;
+  for (Value factor : plan.sharedFactors()) {
+    bool isCopied = producerObstacle(factor, plan, program).empty();
+    producer |= isCopied;
+    (isCopied && factor.getParentBlock() != kernel.getBody() ? eachSlot : once) += llvm::alignTo(2 * volumeOf(factor), kBufferAlignment);
+  }
+  // A trip with work between its products is long enough for two slots to hide a copy.
+  bool chained = llvm::any_of(plan.products, [](const MatrixProduct &product) { return !product.leftIsShared; });
+  int64_t slots = eachSlot ? std::clamp<int64_t>((device.gpu->sharedBytes - once) / eachSlot, 1, chained ? 2 : 8) : 1;
+  // The hardware deals uneven tasks out as processors come free, which a fixed stride cannot.
+  bool persistent = producer && !isUneven(kernel);
+  return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warps, producer, slots, producer, chained && groups > 1, persistent);
+}
+
+LogicalResult chooseRoles(ProgramOp program) {
+  for (auto kernel : program.getOps<tile::KernelOp>())
+    if (!rolesOf(program, kernel.getSymName()))
+      decide(program, rolesFor(kernel, program));
+  return success();
+}
+
+} // namespace nautilus

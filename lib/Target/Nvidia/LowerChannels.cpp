@@ -1,0 +1,182 @@
+// Channels become barriers: a full and an empty one for each slot. The nth use of a ring of depth D takes slot
+// n mod D in the phase (n / D) mod 2, and the producer starts on the opposite parity, so it finds the ring empty.
+// Each role counts for itself, on through all its loops and tasks. A slot's value is its number in the ring.
+#include "Lowering.h"
+
+#include "nautilus/Analysis/MatrixProducts.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+
+namespace nautilus::nvidia {
+
+void Lowering::setUpChannels() {
+  kernel.walk([&](simt::CopyOp copy) {
+    b.prefetchTensorMap(tensorMap(copy.getTensor(), copy.getAlong(), copy.getSlot().getType().getBuffers()[copy.getBuffer()]));
+  });
+  for (auto &[type, channel] : shared.channels)
+    for (int64_t slot = 0; channel.full && slot < type.getDepth(); ++slot) {
+      b.initBarrier(sharedAt(*channel.full + slot * kBarrierBytes), 1);
+      b.initBarrier(sharedAt(*channel.empty + slot * kBarrierBytes), roles.getWarps());
+    }
+  NVVM::FenceMbarrierInitOp::create(b);
+}
+
+Value Lowering::barrierOf(int64_t barriers, Value slot) { return b.add(sharedAt(barriers), b.multiply(slot, kBarrierBytes)); }
+
+Value Lowering::takeSlot(simt::SlotType channel, int64_t barriers, bool firstParity) {
+  Value &counter = counters[barriers];
+  int64_t depth = channel.getDepth();
+  if (!counter) {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(entry);
+    counter = LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(), b.getI32Type(), b.int32(1));
+    LLVM::StoreOp::create(b, b.int32(firstParity * depth), counter);
+  }
+  Value count = LLVM::LoadOp::create(b, b.getI32Type(), counter), next = b.add(count, 1), slot, parity;
+  if (llvm::isPowerOf2_64(depth)) {
+    slot = b.digit(count, 1, depth);
+    parity = b.digit(count, depth, 2);
+  } else {
+    // Counting modulo 2D needs no division.
+    Value isOdd = b.compare(arith::CmpIPredicate::uge, count, b.int32(depth));
+    slot = arith::SelectOp::create(b, isOdd, b.add(count, -depth), count);
+    parity = arith::ExtUIOp::create(b, b.getI32Type(), isOdd);
+    next = arith::SelectOp::create(b, b.compare(arith::CmpIPredicate::eq, next, b.int32(2 * depth)), b.int32(0), next);
+  }
+  LLVM::StoreOp::create(b, next, counter);
+  b.waitForPhase(barrierOf(barriers, slot), parity);
+  return slot;
+}
+
+void Lowering::lower(simt::PutOp put) {
+  const SharedMemory::Channel &channel = shared.channels[put.getType()];
+  Value slot = takeSlot(put.getType(), *channel.empty, /*firstParity=*/true);
+  int64_t bytes = 0;
+  for (simt::BufferAttr buffer : put.getType().getBuffers())
+    bytes += buffer.bytes();
+  b.expectBytes(barrierOf(*channel.full, slot), bytes);
+  values[put] = {slot};
+}
+
+void Lowering::lower(simt::GetOp get) {
+  values[get] = {takeSlot(get.getType(), *shared.channels[get.getType()].full, /*firstParity=*/false)};
+}
+
+void Lowering::lower(simt::NoSlotOp none) { values[none] = {b.int32(-1)}; }
+
+/// Whether the slot is one that a loop held before its first trip.
+static bool mayBeNoSlot(Value slot) {
+  if (auto carried = dyn_cast<BlockArgument>(slot))
+    return mayBeNoSlot(cast<scf::ForOp>(carried.getOwner()->getParentOp()).getTiedLoopInit(carried)->get());
+  if (auto loop = slot.getDefiningOp<scf::ForOp>())
+    return mayBeNoSlot(loop.getTiedLoopInit(cast<OpResult>(slot))->get());
+  return !slot.getDefiningOp<simt::GetOp>();
+}
+
+void Lowering::lower(simt::ReleaseOp release) {
+  Value slot = scalar(release.getSlot());
+  Value isHeld = mayBeNoSlot(release.getSlot()) ? b.compare(arith::CmpIPredicate::sge, slot, b.int32(0)) : Value();
+  b.arrive(barrierOf(*shared.channels[release.getSlot().getType()].empty, slot), isHeld);
+}
+
+Value Lowering::tensorMap(Expr tensor, ArrayAttr along, simt::BufferAttr buffer) {
+  KernelArgument map{.kind = Argument::Kind::TensorMap, .subject = tensor, .swizzleBytes = buffer.swizzleBytes()};
+  for (auto name : along.getAsRange<StringAttr>())
+    map.box.push_back(name.empty() ? 1 : name == buffer.getInner() ? buffer.panelWidth() : buffer.outerAxis().extent);
+  return argument(map);
+}
+
+/// No dimension passes kLargestAlignedSize, so a box that is clamped to that is outside before and after.
+Registers Lowering::coordinatesOf(ValueRange offsets) {
+  Registers coordinates;
+  for (Value offset : llvm::reverse(offsets)) {
+    Value coordinate = scalar(offset);
+    if (facts.of(offset).least < -kLargestAlignedSize)
+      coordinate = arith::MaxSIOp::create(b, coordinate, b.int64(-kLargestAlignedSize));
+    if (facts.of(offset).most > kLargestAlignedSize)
+      coordinate = arith::MinSIOp::create(b, coordinate, b.int64(kLargestAlignedSize));
+    coordinates.push_back(b.resize(coordinate, b.getI32Type()));
+  }
+  return coordinates;
+}
+
+void Lowering::lower(simt::CopyOp copy) {
+  simt::SlotType type = copy.getSlot().getType();
+  simt::BufferAttr buffer = type.getBuffers()[copy.getBuffer()];
+  const SharedMemory::Channel &channel = shared.channels[type];
+  Value slot = scalar(copy.getSlot());
+  Value first = b.add(sharedAt(channel.slots + offsetInSlot(type, copy.getBuffer())), b.multiply(slot, bytesOfSlot(type)));
+  Registers coordinates = coordinatesOf(copy.getOffsets());
+  for (int64_t offset = 0; offset < buffer.bytes(); offset += buffer.panelBytes()) {
+    b.copyToShared(b.add(first, offset), tensorMap(copy.getTensor(), copy.getAlong(), buffer), coordinates,
+                   barrierOf(*channel.full, slot));
+    coordinates.front() = b.add(coordinates.front(), buffer.panelWidth());
+  }
+}
+
+Value Lowering::swizzledOffset(simt::BufferAttr buffer, Value row, Value column) {
+  int64_t width = buffer.panelWidth(), panels = buffer.innerAxis().extent / width;
+  Value offset = b.add(b.multiply(b.digit(column, width, panels), buffer.panelBytes()),
+                       b.add(b.multiply(row, buffer.swizzleBytes()), b.multiply(b.digit(column, 1, width), buffer.elementBytes())));
+  return arith::XOrIOp::create(b, offset, b.multiply(b.digit(offset, 128, buffer.swizzleBytes() / 16), 16));
+}
+
+void Lowering::lower(simt::StageOp stage) {
+  llvm::SaveAndRestore ownLayouts(layouts, Layouts(stage));
+  simt::BufferAttr buffer = stage.getType().getBuffers().front();
+  ArrayRef<tile::Axis> axes = buffer.getTile().getAxes();
+  tile::Axis outer = buffer.outerAxis(), inner = buffer.innerAxis();
+  Registers elements = yieldedBy(*stage.getBody(), buffer.getTile());
+
+  // Every warp has waited for the products that read the slot last.
+  b.barrier(b.int32(kConsumerBarrier), computingThreads());
+  Value start = sharedAt(shared.channels[stage.getType()].slots), isOwner = ownsTile(axes);
+  Value firstRow = positionOfThread(outer), firstColumn = positionOfThread(inner);
+  int64_t width = std::gcd(layouts.runLength(inner), 16 / buffer.elementBytes());
+  for (int64_t row : llvm::seq(layouts.registersOf(outer)))
+    for (int64_t column = 0; column < layouts.registersOf(inner); column += width) {
+      auto run = llvm::map_to_vector(llvm::seq(column, column + width), [&](int64_t index) {
+        return elements[row * layouts.registerStride(axes, outer) + index * layouts.registerStride(axes, inner)];
+      });
+      Value offset = swizzledOffset(buffer, b.add(firstRow, layouts.positionOfRegister(outer, row)),
+                                    b.add(firstColumn, layouts.positionOfRegister(inner, column)));
+      b.storeShared(b.add(start, offset), run, isOwner);
+    }
+  b.fenceAsyncProxy();
+  b.barrier(b.int32(kConsumerBarrier), computingThreads());
+  values[stage] = {b.int32(0)};
+}
+
+void Lowering::lower(simt::DrainOp drain) {
+  simt::BufferAttr panel = drain.getPanel();
+  StringAttr rows = panel.outerAxis().name;
+  int64_t columns = tile::findAxis(tile::axesOf(drain.getValue()), panel.getInner())->extent, depth = drain.getDepth();
+  size_t rowCoordinate = drain.getAlong().end() - llvm::find(drain.getAlong(), rows) - 1;
+  Registers words = fragmentsOf(drain.getValue(), rows), corner = coordinatesOf(drain.getOffsets());
+  corner[rowCoordinate] = b.add(corner[rowCoordinate], b.multiply(warp, simt::kWarpRows));
+  Value buffers = b.add(sharedAt(shared.drains), b.multiply(warp, shared.drainBytes));
+  // Lane l gives the address of row l mod 16, in the left or right half of 16 columns.
+  Value row = b.digit(thread, 1, 16), half = b.multiply(b.digit(thread, 16, 2), 8);
+
+  ArrayRef<Value> rest = words;
+  for (int64_t count = 0; !rest.empty(); ++count) {
+    Value buffer = b.add(buffers, count % depth * panel.bytes());
+    NVVM::CpAsyncBulkWaitGroupOp::create(b, count ? depth - 1 : 0, /*read=*/b.getUnitAttr());
+    b.syncWarp();
+    for (int64_t column = 0; column < panel.panelWidth(); column += 16, rest = rest.drop_front(4))
+      b.storeMatrices(b.add(buffer, swizzledOffset(panel, row, b.add(half, column))), rest.take_front(4));
+    b.fenceAsyncProxy();
+    b.syncWarp();
+    Registers coordinates = corner;
+    int64_t sent = count * panel.panelWidth();
+    coordinates.front() = b.add(corner.front(), sent % columns);
+    coordinates[rowCoordinate] = b.add(corner[rowCoordinate], sent / columns * roles.getWarps() * simt::kWarpRows);
+    b.copyToGlobal(buffer, tensorMap(drain.getTensor(), drain.getAlong(), panel), coordinates);
+    NVVM::CpAsyncBulkCommitGroupOp::create(b);
+  }
+}
+
+} // namespace nautilus::nvidia

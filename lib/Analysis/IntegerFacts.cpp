@@ -52,7 +52,8 @@ IntegerFact IntegerFacts::derive(Value value) {
   }
   Operation *op = value.getDefiningOp();
   if (!op) // A grid has fewer than 2^31 tasks.
-    return isa<tile::KernelOp>(value.getParentBlock()->getParentOp()) ? IntegerFact{0, INT32_MAX} : IntegerFact{};
+    return isa<tile::KernelOp>(value.getParentBlock()->getParentOp()) ? IntegerFact{0, INT32_MAX}
+                                                                      : IntegerFact{};
   if (auto size = dyn_cast<tile::SizeOp>(op); size && size.getSize().is(Kind::Size))
     return aligned ? IntegerFact{1, kLargestAlignedSize} : IntegerFact{0, INT64_MAX};
   if (auto iota = dyn_cast<tile::IotaOp>(op))
@@ -79,7 +80,8 @@ IntegerFact IntegerFacts::deriveMap(tile::MapOp map) {
   case Kind::Neg:
     return spanning({-low, -high}, common);
   case Kind::Mul:
-    return spanning({low * b.least, low * b.most, high * b.least, high * b.most}, a.trailingZeros + b.trailingZeros);
+    return spanning({low * b.least, low * b.most, high * b.least, high * b.most},
+                    a.trailingZeros + b.trailingZeros);
   case Kind::Min:
     return {std::min(a.least, b.least), std::min(a.most, b.most), common};
   case Kind::Max:

@@ -24,11 +24,13 @@ KernelShape::KernelShape(KernelOp kernel)
     for (Expr index : indices)
       noteIndex(index);
     if (Expr end = loop.getEndAttr())
-      lengths[indices.front()] = std::max<int64_t>(1, lengthOfPiece(end, program).value_or(lengths[indices.front()]));
+      lengths[indices.front()] =
+          std::max<int64_t>(1, lengthOfPiece(end, program).value_or(lengths[indices.front()]));
     if (loop.getEndAttr() || loop.getLiveAttr())
       trimmed.insert_range(indices);
     if (Expr live = loop.getLiveAttr())
-      uneven.insert_range(llvm::make_filter_range(live.freeIndices(), [&](Expr index) { return !around.contains(index); }));
+      uneven.insert_range(
+          llvm::make_filter_range(live.freeIndices(), [&](Expr index) { return !around.contains(index); }));
     for (auto state : loop.getOps<StateOp>()) {
       IndexSet own;
       for (Expr root : {state.getTerm(), state.getRepairAttr()})
@@ -68,7 +70,9 @@ IndexSet KernelShape::indicesOf(Expr expr) const {
   return indices;
 }
 
-void KernelShape::noteIndex(Expr index) { lengths.insert({index, std::max<int64_t>(1, typicalValue(index.bound(), program))}); }
+void KernelShape::noteIndex(Expr index) {
+  lengths.insert({index, std::max<int64_t>(1, typicalValue(index.bound(), program))});
+}
 
 void KernelShape::noteAccess(ArrayRef<Expr> subscripts) {
   if (subscripts.empty())

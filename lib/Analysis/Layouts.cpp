@@ -7,12 +7,15 @@ namespace nautilus {
 using simt::Digit;
 using tile::Axis;
 
-ArrayRef<Digit> Layouts::digitsOf(Axis axis) const { return table.getAs<simt::LayoutAttr>(axis.name).getDigits(); }
+ArrayRef<Digit> Layouts::digitsOf(Axis axis) const {
+  return table.getAs<simt::LayoutAttr>(axis.name).getDigits();
+}
 
 SmallVector<Digit> Layouts::threadDigitsOf(ArrayRef<Axis> axes) const {
   SmallVector<Digit> digits;
   for (Axis axis : axes)
-    llvm::copy_if(digitsOf(axis), std::back_inserter(digits), [](Digit digit) { return !digit.inRegisters(); });
+    llvm::copy_if(digitsOf(axis), std::back_inserter(digits),
+                  [](Digit digit) { return !digit.inRegisters(); });
   return digits;
 }
 
@@ -48,7 +51,8 @@ int64_t Layouts::positionOfRegister(Axis axis, int64_t index) const {
 SmallVector<int64_t> Layouts::project(ArrayRef<Axis> all, ArrayRef<Axis> some) const {
   SmallVector<int64_t> matches = {0};
   for (Axis axis : all) {
-    int64_t count = registersOf(axis), stride = llvm::is_contained(some, axis) ? registerStride(some, axis) : 0;
+    int64_t count = registersOf(axis),
+            stride = llvm::is_contained(some, axis) ? registerStride(some, axis) : 0;
     SmallVector<int64_t> finer;
     for (int64_t match : matches)
       for (int64_t index = 0; index < count; ++index)

@@ -23,7 +23,8 @@ static bool addElementwise(Value value, SetVector<Operation *> &slice) {
   Operation *op = value.getDefiningOp();
   if (axesOf(value).empty() || slice.contains(op))
     return true;
-  if (!isa_and_present<tile::MapOp, tile::CastOp, tile::BroadcastOp, tile::IotaOp, tile::LoadOp, tile::ShortcutOp>(op) ||
+  if (!isa_and_present<tile::MapOp, tile::CastOp, tile::BroadcastOp, tile::IotaOp, tile::LoadOp,
+                       tile::ShortcutOp>(op) ||
       !llvm::all_of(inputsOf(op), [&](Value input) { return addElementwise(input, slice); }))
     return false;
   slice.insert(op);
@@ -75,7 +76,8 @@ static bool columnsCollide(tile::KernelOp kernel, const MatrixPlan &plan) {
     if (isa<tile::ShortcutOp>(op))
       live.insert(op->getRegion(0).front().getTerminator());
     for (Value input : op->getOperands()) {
-      bool isShared = product && (input == product->right || (input == product->left && product->leftIsShared));
+      bool isShared =
+          product && (input == product->right || (input == product->left && product->leftIsShared));
       if (!isShared && input.getDefiningOp())
         live.insert(input.getDefiningOp());
     }
@@ -125,7 +127,8 @@ MatrixPlan planMatrixProducts(tile::KernelOp kernel, const Device &device) {
     return best;
   // Among equals, rows that are not contiguous in the result, since a thread holds neighbouring columns.
   auto merit = [&](const MatrixPlan &plan) {
-    bool isResultAxis = llvm::any_of(dots, [&](tile::DotOp dot) { return llvm::is_contained(axesOf(dot.getType()), plan.rows); });
+    bool isResultAxis = llvm::any_of(
+        dots, [&](tile::DotOp dot) { return llvm::is_contained(axesOf(dot.getType()), plan.rows); });
     return std::tuple(plan.products.size(), isResultAxis, !storedAlong.contains(plan.rows.name));
   };
   for (Axis rows : candidates) {
@@ -166,7 +169,8 @@ StringRef bulkCopyObstacle(Expr tensor, ValueRange offsets, ArrayAttr along, Typ
 LogicalResult addControlSlice(Operation *access, ValueRange offsets, ArrayRef<Axis> foreignAxes,
                               DenseSet<Operation *> &slice) {
   SmallVector<Value> needed(offsets);
-  for (Operation *around = access->getParentOp(); !isa<tile::KernelOp>(around); around = around->getParentOp()) {
+  for (Operation *around = access->getParentOp(); !isa<tile::KernelOp>(around);
+       around = around->getParentOp()) {
     auto loop = dyn_cast<scf::ForOp>(around);
     if (!loop)
       return failure();
@@ -174,7 +178,8 @@ LogicalResult addControlSlice(Operation *access, ValueRange offsets, ArrayRef<Ax
   }
   auto isForeign = [&](Operation *op) {
     Axes axes = tile::allAxesOf(op->getResults());
-    bool foreign = isa<tile::DotOp, tile::StoreOp>(op) || axesWithout(axes, foreignAxes).size() != axes.size();
+    bool foreign =
+        isa<tile::DotOp, tile::StoreOp>(op) || axesWithout(axes, foreignAxes).size() != axes.size();
     return foreign ? WalkResult::interrupt() : WalkResult::advance();
   };
   while (!needed.empty()) {
@@ -193,7 +198,8 @@ StringRef producerObstacle(Value factor, const MatrixPlan &plan, ProgramOp progr
   if (!load)
     return "it is computed or converted on the way in";
   IntegerFacts facts(program);
-  StringRef obstacle = bulkCopyObstacle(load.getTensor(), load.getOffsets(), load.getAlong(), load.getType(), program, facts);
+  StringRef obstacle =
+      bulkCopyObstacle(load.getTensor(), load.getOffsets(), load.getAlong(), load.getType(), program, facts);
   DenseSet<Operation *> slice;
   if (obstacle.empty() && failed(addControlSlice(load, load.getOffsets(), plan.fixedAxes, slice)))
     return "its place depends on what the kernel computes";

@@ -13,7 +13,8 @@ SharedMemory::SharedMemory(tile::KernelOp kernel, int64_t warps) {
   auto take = [&](int64_t size) { return std::exchange(bytes, bytes + size); };
   kernel.walk([&](mlir::Operation *op) {
     if (auto drain = llvm::dyn_cast<simt::DrainOp>(op))
-      drainBytes = std::max<int64_t>(drainBytes, llvm::alignTo(drain.getDepth() * drain.getPanel().bytes(), kBufferAlignment));
+      drainBytes = std::max<int64_t>(
+          drainBytes, llvm::alignTo(drain.getDepth() * drain.getPanel().bytes(), kBufferAlignment));
     if (!llvm::isa<simt::GetOp, simt::StageOp>(op))
       return;
     auto slot = llvm::cast<simt::SlotType>(op->getResult(0).getType());

@@ -7,8 +7,10 @@ namespace nautilus {
 
 llvm::ArrayRef<Step> gpuSteps() {
   static constexpr Step steps[] = {
-      {"nautilus-choose-roles", "Choose warps, rings and overlap for each kernel that has no roles", chooseRoles},
-      {"nautilus-place-operands", "Put products on the matrix units, and their factors in channels", placeOperands},
+      {"nautilus-choose-roles", "Choose warps, rings and overlap for each kernel that has no roles",
+       chooseRoles},
+      {"nautilus-place-operands", "Put products on the matrix units, and their factors in channels",
+       placeOperands},
       // After the rings, which have the first claim on shared memory.
       {"nautilus-drain-results", "Send products' results out by bulk copies", drainResults},
       // Before pipelining, so that the producer keeps the plain order.

@@ -12,7 +12,8 @@ namespace nautilus {
 namespace {
 
 // What the model takes beside the device's rates, in cycles of one processor.
-constexpr double kTaskCycles = 1500, kTripCycles = 40, kCacheBytesEachCycle = 40, kInstructionsEachElement = 7;
+constexpr double kTaskCycles = 1500, kTripCycles = 40, kCacheBytesEachCycle = 40,
+                 kInstructionsEachElement = 7;
 /// Registers of a thread that hold no tile: addresses, counters, row states, temporaries.
 constexpr int64_t kRegistersBesideTiles = 50;
 
@@ -23,18 +24,22 @@ struct Oriented {
 };
 
 bool isHalf(Expr factor) {
-  return (factor.is(Kind::Read) || factor.is(Kind::Cast)) && isReal(factor.element()) && bytesOf(factor.element()) == 2;
+  return (factor.is(Kind::Read) || factor.is(Kind::Cast)) && isReal(factor.element()) &&
+         bytesOf(factor.element()) == 2;
 }
 
 bool isElementwiseOnReads(Expr factor) {
-  return llvm::none_of(llvm::enum_seq_inclusive(Kind::Sum, Kind::Cumsum, llvm::force_iteration_on_noniterable_enum),
-                       [&](Kind kind) { return factor.contains(kind); }) &&
+  return llvm::none_of(
+             llvm::enum_seq_inclusive(Kind::Sum, Kind::Cumsum, llvm::force_iteration_on_noniterable_enum),
+             [&](Kind kind) { return factor.contains(kind); }) &&
          !factor.contains(Kind::State);
 }
 
 class Search {
 public:
-  Search(const KernelShape &shape, const Device &device, Expr rows) : shape(shape), device(device) { tiles.rows = rows; }
+  Search(const KernelShape &shape, const Device &device, Expr rows) : shape(shape), device(device) {
+    tiles.rows = rows;
+  }
 
   void improve(std::optional<TileSizes> &best, double &leastCycles) {
     for (const KernelShape::Product &product : shape.products)
@@ -57,19 +62,20 @@ private:
   Expr mostUseful(Indices indices) const {
     auto merit = [&](Expr index) {
       int64_t length = shape.lengths.lookup(index);
-      return std::tuple(tiled.contains(index), length >= simt::kProductStep, shape.contiguity.lookup(index), length);
+      return std::tuple(tiled.contains(index), length >= simt::kProductStep, shape.contiguity.lookup(index),
+                        length);
     };
     auto found = llvm::max_element(indices, [&](Expr a, Expr b) { return merit(a) < merit(b); });
     return found == indices.end() ? Expr() : *found;
   }
 
   bool orient(const KernelShape::Product &product) {
-    auto [left, right] = product.factors;
+    Expr left = product.factors[0], right = product.factors[1];
     if (shape.indicesOf(right).contains(tiles.rows))
       std::swap(left, right);
     IndexSet ofLeft = shape.indicesOf(left), onlyRight = shape.indicesOf(right);
-    if (!isHalf(left) || !isHalf(right) || left.element() != right.element() || !isElementwiseOnReads(right) ||
-        !ofLeft.contains(tiles.rows) || onlyRight.contains(tiles.rows))
+    if (!isHalf(left) || !isHalf(right) || left.element() != right.element() ||
+        !isElementwiseOnReads(right) || !ofLeft.contains(tiles.rows) || onlyRight.contains(tiles.rows))
       return false;
     onlyRight.set_subtract(ofLeft);
     if (!product.isNested)
@@ -89,7 +95,8 @@ private:
     return llvm::count_if(indices, [&](Expr index) { return among.contains(index); });
   }
 
-  /// The rules of `planMatrixProducts`, before there are tiles. Also finds the reads that go into registers whole.
+  /// The rules of `planMatrixProducts`, before there are tiles. Also finds the reads that go into registers
+  /// whole.
   bool isLayoutPossible() {
     constexpr size_t kMostTiledIndices = 8;
     SetVector<Expr> inRegisters(shape.roots.begin(), shape.roots.end());
@@ -109,19 +116,22 @@ private:
       }
       if (countIn(indices, heldAsColumns) > 1 || countIn(indices, tiled) > 2)
         return false;
-      if (expr.is(Kind::Read) && countIn(indices, tiled) == 2 && !llvm::set_is_subset(indices, IndexSet(llvm::from_range, shape.parallel)))
+      if (expr.is(Kind::Read) && countIn(indices, tiled) == 2 &&
+          !llvm::set_is_subset(indices, IndexSet(llvm::from_range, shape.parallel)))
         readWhole.push_back(indices);
       inRegisters.insert_range(expr.operands());
     }
-    return tiled.size() <= kMostTiledIndices &&
-           llvm::all_of(shape.stores, [&](const IndexSet &indices) { return countIn(indices, heldAsColumns) <= 1; });
+    return tiled.size() <= kMostTiledIndices && llvm::all_of(shape.stores, [&](const IndexSet &indices) {
+             return countIn(indices, heldAsColumns) <= 1;
+           });
   }
 
   /// Whether an index outside the products can have a tile without making a third axis of something.
   bool fitsBesideProducts(Expr index) const {
     return llvm::none_of(shape.meetings, [&](const IndexSet &indices) {
-      return indices.contains(index) &&
-             llvm::count_if(indices, [&](Expr other) { return tiled.contains(other) || tiles.of(other) > 1; }) > 1;
+      return indices.contains(index) && llvm::count_if(indices, [&](Expr other) {
+                                          return tiled.contains(other) || tiles.of(other) > 1;
+                                        }) > 1;
     });
   }
 
@@ -137,7 +147,8 @@ private:
       extents.push_back(std::min<int64_t>(64, llvm::PowerOf2Ceil(whole)));
       return extents;
     }
-    int64_t largest = std::min<int64_t>(onlyPowersOfTwo ? llvm::PowerOf2Ceil(whole) : whole, simt::kMostColumns);
+    int64_t largest =
+        std::min<int64_t>(onlyPowersOfTwo ? llvm::PowerOf2Ceil(whole) : whole, simt::kMostColumns);
     for (int64_t extent = largest; extent >= unit; extent -= unit)
       if (!onlyPowersOfTwo || llvm::isPowerOf2_64(extent))
         extents.push_back(extent);
@@ -156,29 +167,36 @@ private:
   /// Whether a factor is fetched again on each trip, not once for the task.
   bool isStreamed(Expr factor, const Oriented &product) const {
     return llvm::any_of(product.product->repeats, [&](Expr index) {
-      return factor.dependsOn(index) && (tiles.countOf(index, shape) > 1 || !index.bound().isConstant() || shape.trimmed.contains(index));
+      return factor.dependsOn(index) && (tiles.countOf(index, shape) > 1 || !index.bound().isConstant() ||
+                                         shape.trimmed.contains(index));
     });
   }
 
   /// Nothing if the tiles do not fit.
   std::optional<double> predictCycles() const {
     const GpuFacts &gpu = *device.gpu;
-    int64_t rows = tiles.of(tiles.rows), groups = groupsForRows(rows), threads = groups * simt::kGroupWarps * simt::kWarpLanes;
+    int64_t rows = tiles.of(tiles.rows), groups = groupsForRows(rows),
+            threads = groups * simt::kGroupWarps * simt::kWarpLanes;
     bool chained = llvm::any_of(products, [](const Oriented &product) { return product.product->isNested; });
     double registers = 0, bytes = kSharedReserve + groups * simt::kGroupWarps * kLeastDrainBytes;
     double matrix = 0, arithmetic = 0, traffic = 0, fixed = kTaskCycles;
     SmallVector<Expr> fetched;
     for (const Oriented &product : products) {
-      double columns = tiles.of(product.columns), contracted = tiles.of(product.contracted), area = rows * columns;
+      double columns = tiles.of(product.columns), contracted = tiles.of(product.contracted),
+             area = rows * columns;
       double trips = tiles.tilesOver(product.product->repeats, shape);
       bool leftIsShared = isElementwiseOnReads(product.left);
       registers += (area + (leftIsShared ? 0 : rows * contracted / 2)) / threads;
       // An instruction is held up by its arithmetic, or by its factors' way out of shared memory.
       double cycles = std::max(2.0 * simt::kGroupRows * simt::kProductStep * columns / gpu.matrixFlops,
-                               (columns + leftIsShared * simt::kGroupRows) * simt::kProductStep * 2 / 128) + 2;
-      matrix += trips * (kTripCycles + cycles * (double(rows) / simt::kGroupRows) * (contracted / simt::kProductStep));
-      double passes = product.product->isNested ? trips / tiles.tilesOver(product.product->contracted, shape) : 1;
-      (product.product->isNested ? arithmetic : fixed) += passes * (area + 16 * rows) * kInstructionsEachElement / gpu.arithmeticLanes;
+                               (columns + leftIsShared * simt::kGroupRows) * simt::kProductStep * 2 / 128) +
+                      2;
+      matrix += trips * (kTripCycles +
+                         cycles * (double(rows) / simt::kGroupRows) * (contracted / simt::kProductStep));
+      double passes =
+          product.product->isNested ? trips / tiles.tilesOver(product.product->contracted, shape) : 1;
+      (product.product->isNested ? arithmetic : fixed) +=
+          passes * (area + 16 * rows) * kInstructionsEachElement / gpu.arithmeticLanes;
       for (Expr factor : {product.left, product.right}) {
         if (!isElementwiseOnReads(factor) || llvm::is_contained(fetched, factor))
           continue;
@@ -191,11 +209,13 @@ private:
     }
     for (const IndexSet &indices : readWhole)
       registers += tiles.volumeOf(indices) / threads;
-    int64_t budget = std::min<int64_t>(gpu.registersPerThread, llvm::alignDown((gpu.registers / 128 - 24) / groups, 8));
+    int64_t budget =
+        std::min<int64_t>(gpu.registersPerThread, llvm::alignDown((gpu.registers / 128 - 24) / groups, 8));
     if (registers + kRegistersBesideTiles > budget || bytes > gpu.sharedBytes)
       return std::nullopt;
     // One group has no other to hide its arithmetic behind.
-    double busy = groups == 1 ? matrix + arithmetic : std::max(matrix, arithmetic) + std::min(matrix, arithmetic) / 4;
+    double busy =
+        groups == 1 ? matrix + arithmetic : std::max(matrix, arithmetic) + std::min(matrix, arithmetic) / 4;
     double waves = std::ceil(tiles.tilesOver(shape.parallel, shape) / device.processors);
     return waves * (fixed + std::max(busy, traffic) + std::min(busy, traffic) / 8);
   }

@@ -29,7 +29,8 @@ static int64_t warpsForElements(tile::KernelOp kernel) {
 /// Whether some loop's length differs from task to task.
 static bool isUneven(tile::KernelOp kernel) {
   SetVector<Value> sources;
-  kernel.walk([&](scf::ForOp loop) { sources.insert_range(ValueRange{loop.getLowerBound(), loop.getUpperBound()}); });
+  kernel.walk(
+      [&](scf::ForOp loop) { sources.insert_range(ValueRange{loop.getLowerBound(), loop.getUpperBound()}); });
   for (size_t i = 0; i < sources.size(); ++i)
     if (Operation *op = sources[i].getDefiningOp())
       sources.insert_range(inputsOf(op));
@@ -40,7 +41,8 @@ static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
   const Device &device = deviceOf(program);
   MatrixPlan plan = planMatrixProducts(kernel, device);
   if (plan.products.empty())
-    return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warpsForElements(kernel), false, 1, false, false, false);
+    return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warpsForElements(kernel), false, 1,
+                          false, false, false);
 
   int64_t groups = groupsForRows(plan.rows.extent), warps = groups * simt::kGroupWarps;
   int64_t once = kSharedReserve + warps * kLeastDrainBytes, eachSlot = 0;
@@ -48,14 +50,18 @@ static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
   for (Value factor : plan.sharedFactors()) {
     bool isCopied = producerObstacle(factor, plan, program).empty();
     producer |= isCopied;
-    (isCopied && factor.getParentBlock() != kernel.getBody() ? eachSlot : once) += llvm::alignTo(2 * volumeOf(factor), kBufferAlignment);
+    (isCopied && factor.getParentBlock() != kernel.getBody() ? eachSlot : once) +=
+        llvm::alignTo(2 * volumeOf(factor), kBufferAlignment);
   }
   // A trip with work between its products is long enough for two slots to hide a copy.
-  bool chained = llvm::any_of(plan.products, [](const MatrixProduct &product) { return !product.leftIsShared; });
-  int64_t slots = eachSlot ? std::clamp<int64_t>((device.gpu->sharedBytes - once) / eachSlot, 1, chained ? 2 : 8) : 1;
+  bool chained =
+      llvm::any_of(plan.products, [](const MatrixProduct &product) { return !product.leftIsShared; });
+  int64_t slots =
+      eachSlot ? std::clamp<int64_t>((device.gpu->sharedBytes - once) / eachSlot, 1, chained ? 2 : 8) : 1;
   // The hardware deals uneven tasks out as processors come free, which a fixed stride cannot.
   bool persistent = producer && !isUneven(kernel);
-  return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warps, producer, slots, producer, chained && groups > 1, persistent);
+  return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warps, producer, slots, producer,
+                        chained && groups > 1, persistent);
 }
 
 LogicalResult chooseRoles(ProgramOp program) {

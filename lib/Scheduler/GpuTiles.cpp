@@ -21,7 +21,8 @@ static TileSizes plainTiles(const KernelShape &shape, const Device &device) {
     double largest = 1;
     bool fits = true;
     for (const IndexSet &indices : shape.meetings) {
-      bool isProduct = !shape.products.empty() && llvm::count_if(indices, [&](Expr e) { return e == index || tiles.of(e) > 1; }) > 2;
+      bool isProduct = !shape.products.empty() &&
+                       llvm::count_if(indices, [&](Expr e) { return e == index || tiles.of(e) > 1; }) > 2;
       largest = std::max(largest, tiles.volumeOf(indices));
       fits &= !indices.contains(index) || 2 * tiles.volumeOf(indices) <= (isProduct ? kProductWork : limit);
     }
@@ -34,7 +35,8 @@ static TileSizes plainTiles(const KernelShape &shape, const Device &device) {
 
   auto indices = llvm::to_vector(llvm::make_first_range(shape.lengths));
   std::reverse(indices.begin(), indices.end());
-  llvm::stable_sort(indices, [&](Expr a, Expr b) { return shape.contiguity.lookup(a) > shape.contiguity.lookup(b); });
+  llvm::stable_sort(indices,
+                    [&](Expr a, Expr b) { return shape.contiguity.lookup(a) > shape.contiguity.lookup(b); });
   if (!shape.products.empty()) {
     // Three indices for each product, as square as they come, with short sums.
     IndexSet chosen;
@@ -42,9 +44,12 @@ static TileSizes plainTiles(const KernelShape &shape, const Device &device) {
       IndexSet left = shape.indicesOf(product.factors[0]), right = shape.indicesOf(product.factors[1]);
       for (auto [inLeft, inRight] : {std::pair(true, false), {false, true}, {true, true}}) {
         auto candidates = llvm::filter_to_vector(indices, [&](Expr index) {
-          return left.contains(index) == inLeft && right.contains(index) == inRight && product.contracted.contains(index) == (inLeft && inRight);
+          return left.contains(index) == inLeft && right.contains(index) == inRight &&
+                 product.contracted.contains(index) == (inLeft && inRight);
         });
-        auto merit = [&](Expr index) { return std::pair(chosen.contains(index), std::min<int64_t>(64, shape.lengths.lookup(index))); };
+        auto merit = [&](Expr index) {
+          return std::pair(chosen.contains(index), std::min<int64_t>(64, shape.lengths.lookup(index)));
+        };
         if (!candidates.empty())
           chosen.insert(*llvm::max_element(candidates, [&](Expr a, Expr b) { return merit(a) < merit(b); }));
       }
@@ -61,7 +66,8 @@ static TileSizes plainTiles(const KernelShape &shape, const Device &device) {
     bool isRow = rank == 0 && !llvm::is_contained(shape.parallel, index) && index.bound().isConstant() &&
                  shape.lengths.lookup(index) <= kLongestWholeRow;
     // Leave room for the other side of a transpose.
-    bool isShared = rank == 0 && indices.size() > 1 && shape.contiguity.lookup(indices[1]) * 2 > shape.contiguity.lookup(index);
+    bool isShared = rank == 0 && indices.size() > 1 &&
+                    shape.contiguity.lookup(indices[1]) * 2 > shape.contiguity.lookup(index);
     while (!(isShared && tiles.of(index) >= 64) && tryDoubling(index, isRow ? kLongestWholeRow : kUsualTile))
       ;
   }
@@ -85,16 +91,20 @@ static TilingAttr tilingFor(KernelOp kernel, const Device &device) {
     if (extent > 1)
       extents.append(index.label(), b.getI64IntegerAttr(extent));
   auto namesOf = [&](ArrayRef<Expr> indices) {
-    return indices.empty() ? ArrayAttr() : b.getStrArrayAttr(llvm::map_to_vector(indices, [](Expr e) { return e.label(); }));
+    return indices.empty()
+               ? ArrayAttr()
+               : b.getStrArrayAttr(llvm::map_to_vector(indices, [](Expr e) { return e.label(); }));
   };
-  auto reversed = llvm::filter_to_vector(order, [&](Expr index) { return rank(index) == 2 && shape.uneven.contains(index); });
+  auto reversed = llvm::filter_to_vector(
+      order, [&](Expr index) { return rank(index) == 2 && shape.uneven.contains(index); });
   // A wave of tasks is about as tall as it is wide, which asks least of memory.
   int64_t group = 1;
   if (isGrid) {
     double aspect = double(tiles.of(order.back())) / double(tiles.of(order.end()[-2]));
     group = llvm::bit_floor(uint64_t(std::max(1.0, std::sqrt(device.processors * aspect))));
   }
-  return TilingAttr::get(b.getContext(), kernel.getSymNameAttr(), extents.getDictionary(b.getContext()), namesOf(order), namesOf(reversed), group);
+  return TilingAttr::get(b.getContext(), kernel.getSymNameAttr(), extents.getDictionary(b.getContext()),
+                         namesOf(order), namesOf(reversed), group);
 }
 
 LogicalResult chooseGpuTiles(ProgramOp program) {

@@ -12,7 +12,9 @@ struct TileSizes {
   Expr rows;
 
   int64_t of(Expr index) const { return std::max<int64_t>(1, extents.lookup(index)); }
-  int64_t countOf(Expr index, const KernelShape &shape) const { return llvm::divideCeil(shape.lengths.lookup(index), of(index)); }
+  int64_t countOf(Expr index, const KernelShape &shape) const {
+    return llvm::divideCeil(shape.lengths.lookup(index), of(index));
+  }
 
   template <typename Indices>
   double volumeOf(const Indices &indices) const {

@@ -1,14 +1,15 @@
 // Which thread holds which element of a tile, and in which register.
 //
 // A layout belongs to an axis, not to a tile. It spells a position along the axis in mixed radix, least
-// significant digit first, and each digit counts either registers or threads. The columns of a product, say, are
+// significant digit first, and each digit counts either registers or threads. The columns of a product, say,
+// are
 //
 //     j:176 = <2 registers, 4 threads by 1, 22 registers>
 //
-// so position 21 = 1 + 2 * 2 + 8 * 2 is held by the threads with `thread % 4 == 2`, in their register 1 + 2 * 2.
-// Axes that meet in one tile use different digits of the thread's number, and a tile is repeated along the
-// digits that none of its axes uses. Operands of an element-wise operation therefore always line up, and an
-// accumulator is the next product's left factor as it stands: no layout is ever converted.
+// so position 21 = 1 + 2 * 2 + 8 * 2 is held by the threads with `thread % 4 == 2`, in their register 1 + 2
+// * 2. Axes that meet in one tile use different digits of the thread's number, and a tile is repeated along
+// the digits that none of its axes uses. Operands of an element-wise operation therefore always line up, and
+// an accumulator is the next product's left factor as it stands: no layout is ever converted.
 #pragma once
 
 #include "nautilus/Dialect/Simt/Ops.h"
@@ -22,7 +23,8 @@ class Layouts {
 public:
   Layouts() = default;
   /// Those that hold inside this kernel or stage.
-  explicit Layouts(mlir::Operation *scope) : table(scope->getAttrOfType<mlir::DictionaryAttr>(kLayoutsName)) {}
+  explicit Layouts(mlir::Operation *scope)
+      : table(scope->getAttrOfType<mlir::DictionaryAttr>(kLayoutsName)) {}
   explicit operator bool() const { return bool(table); }
 
   llvm::ArrayRef<simt::Digit> digitsOf(tile::Axis axis) const;

@@ -48,11 +48,11 @@ llvm::SmallVector<tile::Axes> meetingAxes(mlir::Operation *op);
 mlir::StringAttr contiguousAxis(mlir::ArrayAttr along);
 
 /// Why a copy engine cannot move this box; empty if it can.
-llvm::StringRef bulkCopyObstacle(Expr tensor, mlir::ValueRange offsets, mlir::ArrayAttr along, mlir::Type type,
-                                 ProgramOp program, IntegerFacts &facts);
+llvm::StringRef bulkCopyObstacle(Expr tensor, mlir::ValueRange offsets, mlir::ArrayAttr along,
+                                 mlir::Type type, ProgramOp program, IntegerFacts &facts);
 
-/// Adds to `slice` what a warp of its own must run to reach `access` and know its offsets: the loops around it,
-/// and whole operations. Fails if that needs a loop's carried values, a dot, or one of `foreignAxes`.
+/// Adds to `slice` what a warp of its own must run to reach `access` and know its offsets: the loops around
+/// it, and whole operations. Fails if that needs a loop's carried values, a dot, or one of `foreignAxes`.
 mlir::LogicalResult addControlSlice(mlir::Operation *access, mlir::ValueRange offsets,
                                     llvm::ArrayRef<tile::Axis> foreignAxes,
                                     llvm::DenseSet<mlir::Operation *> &slice);

@@ -4,8 +4,8 @@
 #include "nautilus/Analysis/Program.h"
 #include "nautilus/Target/Target.h"
 
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -59,7 +59,8 @@ static void tidy(llvm::Module &module, llvm::TargetMachine &machine) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
   llvm::ModulePassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(passes, "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse,adce)"));
+  llvm::cantFail(builder.parsePassPipeline(
+      passes, "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse,adce)"));
   passes.run(module, modules);
 }
 

@@ -10,7 +10,9 @@ namespace nautilus::nvidia {
 
 /// "$3, $4, $5"
 static std::string operandList(size_t first, size_t count) {
-  return llvm::join(llvm::map_range(llvm::seq(first, first + count), [](size_t n) { return "$" + std::to_string(n); }), ", ");
+  return llvm::join(
+      llvm::map_range(llvm::seq(first, first + count), [](size_t n) { return "$" + std::to_string(n); }),
+      ", ");
 }
 
 static StringRef constraintOf(Type type) {
@@ -19,7 +21,8 @@ static StringRef constraintOf(Type type) {
   return type.isF32() ? "f" : type.isInteger(32) ? "r" : type.isInteger(16) ? "h" : "b";
 }
 
-Registers Instructions::assembly(const Twine &text, TypeRange results, ValueRange operands, bool hasEffects, size_t tied) {
+Registers Instructions::assembly(const Twine &text, TypeRange results, ValueRange operands, bool hasEffects,
+                                 size_t tied) {
   SmallVector<std::string> constraints;
   for (Type type : results)
     constraints.push_back(("=" + constraintOf(type)).str());
@@ -58,7 +61,8 @@ Value Instructions::digit(Value value, int64_t stride, int64_t extent) {
 Value Instructions::resize(Value value, Type type) {
   if (value.getType() == type)
     return value;
-  if (auto extension = value.getDefiningOp<arith::ExtSIOp>(); extension && extension.getIn().getType() == type)
+  if (auto extension = value.getDefiningOp<arith::ExtSIOp>();
+      extension && extension.getIn().getType() == type)
     return extension.getIn();
   if (value.getType().getIntOrFloatBitWidth() < type.getIntOrFloatBitWidth())
     return arith::ExtSIOp::create(*this, type, value);
@@ -82,20 +86,27 @@ Registers Instructions::toWords(ValueRange elements) {
   for (size_t first = 0; first < elements.size(); first += perWord) {
     if (bytes == 8) {
       Value bits = LLVM::BitcastOp::create(*this, getI64Type(), elements[first]);
-      words.append({resize(bits, getI32Type()), resize(arith::ShRUIOp::create(*this, bits, int64(32)), getI32Type())});
+      words.append(
+          {resize(bits, getI32Type()), resize(arith::ShRUIOp::create(*this, bits, int64(32)), getI32Type())});
       continue;
     }
-    if (Registers pair = bytes == 2 && perWord == 2 ? narrowedPair(elements[first], elements[first + 1]) : Registers(); !pair.empty()) {
-      words.push_back(compute(element.isF16() ? "cvt.rn.f16x2.f32" : "cvt.rn.bf16x2.f32", getI32Type(), pair));
+    if (Registers pair =
+            bytes == 2 && perWord == 2 ? narrowedPair(elements[first], elements[first + 1]) : Registers();
+        !pair.empty()) {
+      words.push_back(
+          compute(element.isF16() ? "cvt.rn.f16x2.f32" : "cvt.rn.bf16x2.f32", getI32Type(), pair));
       continue;
     }
     Type type = getIntegerType(bytes * perWord == 4 ? 32 : 16);
     Value word;
     for (int64_t i = 0; i < perWord; ++i) {
-      Value bits = LLVM::BitcastOp::create(*this, getIntegerType(element.getIntOrFloatBitWidth()), elements[first + i]);
+      Value bits = LLVM::BitcastOp::create(*this, getIntegerType(element.getIntOrFloatBitWidth()),
+                                           elements[first + i]);
       if (bits.getType() != type)
         bits = arith::ExtUIOp::create(*this, type, bits);
-      word = i ? arith::OrIOp::create(*this, word, arith::ShLIOp::create(*this, bits, constant(8 * bytes * i, type))) : bits;
+      word = i ? arith::OrIOp::create(*this, word,
+                                      arith::ShLIOp::create(*this, bits, constant(8 * bytes * i, type)))
+               : bits;
     }
     words.push_back(word);
   }
@@ -114,8 +125,9 @@ Registers Instructions::fromWords(ValueRange words, Type element, int64_t count)
       bits = arith::ShRUIOp::create(*this, bits, constant(shift, bits.getType()));
     }
     bits = resize(bits, getIntegerType(8 * bytes));
-    elements.push_back(element.isInteger(1) ? compare(arith::CmpIPredicate::ne, bits, constant(0, getI8Type()))
-                                            : LLVM::BitcastOp::create(*this, element, bits));
+    elements.push_back(element.isInteger(1)
+                           ? compare(arith::CmpIPredicate::ne, bits, constant(0, getI8Type()))
+                           : LLVM::BitcastOp::create(*this, element, bits));
   }
   return elements;
 }
@@ -157,9 +169,13 @@ void Instructions::store(StringRef space, Value address, ValueRange elements, Va
   assembly(formatv("{0}st.{1}{2} [$0], {3};", guard, space, type, registers), {}, operands);
 }
 
-void Instructions::storeGlobal(Value address, ValueRange elements, Value predicate) { store("global", address, elements, predicate); }
+void Instructions::storeGlobal(Value address, ValueRange elements, Value predicate) {
+  store("global", address, elements, predicate);
+}
 
-void Instructions::storeShared(Value address, ValueRange elements, Value predicate) { store("shared", address, elements, predicate); }
+void Instructions::storeShared(Value address, ValueRange elements, Value predicate) {
+  store("shared", address, elements, predicate);
+}
 
 Value Instructions::loadShared(Value address, Type element) {
   SmallVector<Type> words = wordsFor(bytesInMemory(element), *this);
@@ -174,7 +190,8 @@ void Instructions::storeMatrices(Value address, ValueRange words) {
 }
 
 static Value shuffle(Instructions &b, Value word, int64_t lane, NVVM::ShflKind kind) {
-  return NVVM::ShflOp::create(b, word.getType(), b.int32(-1), word, b.int32(lane), b.int32(31), kind, UnitAttr());
+  return NVVM::ShflOp::create(b, word.getType(), b.int32(-1), word, b.int32(lane), b.int32(31), kind,
+                              UnitAttr());
 }
 
 Value Instructions::shuffleXor(Value value, int64_t laneMask) {
@@ -196,7 +213,9 @@ void Instructions::barrier(Value id, int64_t threads) {
   NVVM::BarrierOp::create(*this, Type(), id, int32(threads), NVVM::BarrierReductionAttr(), Value());
 }
 
-void Instructions::barrierArrive(Value id, int64_t threads) { NVVM::BarrierArriveOp::create(*this, id, int32(threads)); }
+void Instructions::barrierArrive(Value id, int64_t threads) {
+  NVVM::BarrierArriveOp::create(*this, id, int32(threads));
+}
 
 // The election stands in the same statement as its use, where the assembler sees that one lane runs it.
 void Instructions::byOneLane(const Twine &instruction, ValueRange operands, Value predicate) {
@@ -204,7 +223,9 @@ void Instructions::byOneLane(const Twine &instruction, ValueRange operands, Valu
   std::string narrow = predicate ? formatv("and.pred one, one, ${0};\n\t", all.size()).str() : "";
   if (predicate)
     all.push_back(predicate);
-  assembly("{\n\t.reg .pred one;\n\telect.sync _|one, 0xffffffff;\n\t" + narrow + "@one " + instruction + "\n\t}", {}, all);
+  assembly("{\n\t.reg .pred one;\n\telect.sync _|one, 0xffffffff;\n\t" + narrow + "@one " + instruction +
+               "\n\t}",
+           {}, all);
 }
 
 void Instructions::initBarrier(Value address, int64_t arrivals) {
@@ -254,7 +275,8 @@ Registers Instructions::fenceProducts(ValueRange registers) {
 }
 
 Registers Instructions::waitForProducts(int64_t pending, ValueRange registers) {
-  return assembly(formatv("wgmma.wait_group.sync.aligned {0};", pending), registers.getTypes(), registers, true, registers.size());
+  return assembly(formatv("wgmma.wait_group.sync.aligned {0};", pending), registers.getTypes(), registers,
+                  true, registers.size());
 }
 
 Registers Instructions::matrixProduct(Type factors, int64_t columns, const MatrixOperand &left,
@@ -269,15 +291,17 @@ Registers Instructions::matrixProduct(Type factors, int64_t columns, const Matri
       return "{" + operandList(first, operand.fragments.size()) + "}";
     }
     operands.push_back(operand.descriptorLow);
-    setUp += formatv(".reg .b64 {0};\n\tmov.b64 {0}, {{${1}, {2:x}};\n\t", descriptor, first, operand.descriptorHigh);
+    setUp += formatv(".reg .b64 {0};\n\tmov.b64 {0}, {{${1}, {2:x}};\n\t", descriptor, first,
+                     operand.descriptorHigh);
     return descriptor.str();
   };
   std::string a = name(left, "left"), b = name(right, "right");
   std::string orders = left.descriptorLow ? formatv("{0:d}, {1:d}", left.transposed, right.transposed).str()
                                           : formatv("{0:d}", right.transposed).str();
-  std::string text = formatv("{{\n\t{0}wgmma.mma_async.sync.aligned.m64n{1}k16.f32.{2}.{2} {{{3}}, {4}, {5}, {6:d}, 1, 1, {7};\n\t}",
-                             setUp, columns, factors.isF16() ? "f16" : "bf16", operandList(0, results), a, b,
-                             !accumulator.empty(), orders);
+  std::string text = formatv(
+      "{{\n\t{0}wgmma.mma_async.sync.aligned.m64n{1}k16.f32.{2}.{2} {{{3}}, {4}, {5}, {6:d}, 1, 1, {7};\n\t}",
+      setUp, columns, factors.isF16() ? "f16" : "bf16", operandList(0, results), a, b, !accumulator.empty(),
+      orders);
   return assembly(text, SmallVector<Type>(results, getF32Type()), operands, true, accumulator.size());
 }
 

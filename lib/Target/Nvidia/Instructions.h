@@ -31,7 +31,9 @@ public:
   Value multiply(Value a, int64_t b) { return b == 1 ? a : multiply(a, constant(b, a.getType())); }
   /// `value / stride % extent`, unsigned.
   Value digit(Value value, int64_t stride, int64_t extent);
-  Value compare(mlir::arith::CmpIPredicate how, Value a, Value b) { return mlir::arith::CmpIOp::create(*this, how, a, b); }
+  Value compare(mlir::arith::CmpIPredicate how, Value a, Value b) {
+    return mlir::arith::CmpIOp::create(*this, how, a, b);
+  }
   Value both(Value a, Value b) { return a && b ? mlir::arith::AndIOp::create(*this, a, b) : a ? a : b; }
   /// Sign-extends or truncates.
   Value resize(Value value, mlir::Type type);

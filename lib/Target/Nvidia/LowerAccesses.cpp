@@ -15,7 +15,9 @@ struct Lowering::Access {
   ArrayRef<tile::Axis> axes;
   Value mask;
 
-  std::optional<tile::Axis> axisOf(size_t dimension) const { return tile::findAxis(axes, cast<StringAttr>(along[dimension])); }
+  std::optional<tile::Axis> axisOf(size_t dimension) const {
+    return tile::findAxis(axes, cast<StringAttr>(along[dimension]));
+  }
 };
 
 Value Lowering::strideOf(Expr tensor, size_t dimension) {
@@ -51,7 +53,8 @@ Registers Lowering::withWidth(const Access &access, function_ref<Registers(int64
   if (width == 1 || length.asInteger().value_or(1) % width == 0)
     return move(width);
   // A run may straddle the row's end, but only in the tile that the row ends in.
-  Value isWhole = b.compare(arith::CmpIPredicate::sle, scalar(access.offsets.back()), b.add(sizeOf(length), -axis.extent));
+  Value isWhole = b.compare(arith::CmpIPredicate::sle, scalar(access.offsets.back()),
+                            b.add(sizeOf(length), -axis.extent));
   return choose(isWhole, [&] { return move(width); }, [&] { return move(1); });
 }
 
@@ -63,7 +66,8 @@ void Lowering::forEachRun(const Access &access, int64_t width,
     SmallVector<int64_t> registerOf;
   };
   int64_t elementBytes = bytesOf(access.tensor.element());
-  Value base = LLVM::PtrToIntOp::create(b, b.getI64Type(), argument({Argument::Kind::Pointer, access.tensor}));
+  Value base =
+      LLVM::PtrToIntOp::create(b, b.getI64Type(), argument({Argument::Kind::Pointer, access.tensor}));
   Value alwaysInside;
   SmallVector<Dimension> dimensions;
   for (auto [number, offset, extent] : llvm::enumerate(access.offsets, access.tensor.shape())) {
@@ -92,7 +96,8 @@ void Lowering::forEachRun(const Access &access, int64_t width,
       int64_t position = along ? layouts.positionOfRegister(*along, index) : 0;
       dimension.start.push_back(start);
       dimension.step.push_back(position ? b.multiply(stride, position) : Value());
-      dimension.inside.push_back(isInside ? Value() : b.compare(arith::CmpIPredicate::ult, b.add(subscript, position), limit));
+      dimension.inside.push_back(
+          isInside ? Value() : b.compare(arith::CmpIPredicate::ult, b.add(subscript, position), limit));
     }
     if (own.empty()) {
       base = b.add(base, dimension.start.front());
@@ -108,7 +113,8 @@ void Lowering::forEachRun(const Access &access, int64_t width,
     Value &sum = sums[{x, y}];
     return sum = sum ? sum : y ? b.add(x, y) : x;
   };
-  int64_t apart = width > 1 ? layouts.registerStride(access.axes, *access.axisOf(access.offsets.size() - 1)) : 1;
+  int64_t apart =
+      width > 1 ? layouts.registerStride(access.axes, *access.axisOf(access.offsets.size() - 1)) : 1;
   for (int64_t first : llvm::seq(layouts.registersOf(access.axes))) {
     if (first / apart % width)
       continue;
@@ -119,7 +125,8 @@ void Lowering::forEachRun(const Access &access, int64_t width,
     }
     for (const Dimension &dimension : dimensions)
       address = add(address, dimension.step[dimension.registerOf[first]]);
-    visit(llvm::map_to_vector(llvm::seq(width), [&](int64_t i) { return first + i * apart; }), address, inside);
+    visit(llvm::map_to_vector(llvm::seq(width), [&](int64_t i) { return first + i * apart; }), address,
+          inside);
   }
 }
 
@@ -138,7 +145,8 @@ void Lowering::lower(tile::LoadOp load) {
 }
 
 void Lowering::lower(tile::StoreOp store) {
-  Access access{store.getTensor(), store.getOffsets(), store.getAlong(), tile::axesOf(store.getValue()), store.getMask()};
+  Access access{store.getTensor(), store.getOffsets(), store.getAlong(), tile::axesOf(store.getValue()),
+                store.getMask()};
   Registers elements = values.at(store.getValue());
   Registers mask = access.mask ? spread(access.mask, access.axes) : Registers(elements.size());
   Value isOwner = ownsTile(access.axes);

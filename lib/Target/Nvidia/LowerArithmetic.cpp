@@ -96,7 +96,9 @@ void Lowering::lower(tile::MapOp map) {
 Value Lowering::convert(Value input, Element from, Element to) {
   auto isHalf = [](Element element) { return element == Element::F16 || element == Element::BF16; };
   auto isByte = [](Element element) { return element == Element::F8E4M3FN || element == Element::F8E5M2; };
-  auto pairName = [](Element element) { return std::string(element == Element::F8E5M2 ? "e5m2x2" : "e4m3x2"); };
+  auto pairName = [](Element element) {
+    return std::string(element == Element::F8E5M2 ? "e5m2x2" : "e4m3x2");
+  };
   if (from == to)
     return input;
   if (from == Element::F32 && isHalf(to))
@@ -104,7 +106,8 @@ Value Lowering::convert(Value input, Element from, Element to) {
   if (isHalf(from) && to == Element::F32)
     return arith::ExtFOp::create(b, b.getF32Type(), input);
   if (from == Element::F32 && isByte(to))
-    return b.resize(b.compute("cvt.rn.satfinite." + pairName(to) + ".f32", b.getI16Type(), {input, input}), b.getI8Type());
+    return b.resize(b.compute("cvt.rn.satfinite." + pairName(to) + ".f32", b.getI16Type(), {input, input}),
+                    b.getI8Type());
   if (isByte(from)) {
     Value pair = b.compute("cvt.rn.f16x2." + pairName(from), b.getI32Type(), b.toWords(input));
     return convert(b.fromWords(pair, b.getF16Type(), 1).front(), Element::F16, to);

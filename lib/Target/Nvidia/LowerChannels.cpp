@@ -1,6 +1,7 @@
-// Channels become barriers: a full and an empty one for each slot. The nth use of a ring of depth D takes slot
-// n mod D in the phase (n / D) mod 2, and the producer starts on the opposite parity, so it finds the ring empty.
-// Each role counts for itself, on through all its loops and tasks. A slot's value is its number in the ring.
+// Channels become barriers: a full and an empty one for each slot. The nth use of a ring of depth D takes
+// slot n mod D in the phase (n / D) mod 2, and the producer starts on the opposite parity, so it finds the
+// ring empty. Each role counts for itself, on through all its loops and tasks. A slot's value is its number
+// in the ring.
 #include "Lowering.h"
 
 #include "nautilus/Analysis/MatrixProducts.h"
@@ -14,7 +15,8 @@ namespace nautilus::nvidia {
 
 void Lowering::setUpChannels() {
   kernel.walk([&](simt::CopyOp copy) {
-    b.prefetchTensorMap(tensorMap(copy.getTensor(), copy.getAlong(), copy.getSlot().getType().getBuffers()[copy.getBuffer()]));
+    b.prefetchTensorMap(tensorMap(copy.getTensor(), copy.getAlong(),
+                                  copy.getSlot().getType().getBuffers()[copy.getBuffer()]));
   });
   for (auto &[type, channel] : shared.channels)
     for (int64_t slot = 0; channel.full && slot < type.getDepth(); ++slot) {
@@ -24,7 +26,9 @@ void Lowering::setUpChannels() {
   NVVM::FenceMbarrierInitOp::create(b);
 }
 
-Value Lowering::barrierOf(int64_t barriers, Value slot) { return b.add(sharedAt(barriers), b.multiply(slot, kBarrierBytes)); }
+Value Lowering::barrierOf(int64_t barriers, Value slot) {
+  return b.add(sharedAt(barriers), b.multiply(slot, kBarrierBytes));
+}
 
 Value Lowering::takeSlot(simt::SlotType channel, int64_t barriers, bool firstParity) {
   Value &counter = counters[barriers];
@@ -44,7 +48,8 @@ Value Lowering::takeSlot(simt::SlotType channel, int64_t barriers, bool firstPar
     Value isOdd = b.compare(arith::CmpIPredicate::uge, count, b.int32(depth));
     slot = arith::SelectOp::create(b, isOdd, b.add(count, -depth), count);
     parity = arith::ExtUIOp::create(b, b.getI32Type(), isOdd);
-    next = arith::SelectOp::create(b, b.compare(arith::CmpIPredicate::eq, next, b.int32(2 * depth)), b.int32(0), next);
+    next = arith::SelectOp::create(b, b.compare(arith::CmpIPredicate::eq, next, b.int32(2 * depth)),
+                                   b.int32(0), next);
   }
   LLVM::StoreOp::create(b, next, counter);
   b.waitForPhase(barrierOf(barriers, slot), parity);
@@ -78,14 +83,18 @@ static bool mayBeNoSlot(Value slot) {
 
 void Lowering::lower(simt::ReleaseOp release) {
   Value slot = scalar(release.getSlot());
-  Value isHeld = mayBeNoSlot(release.getSlot()) ? b.compare(arith::CmpIPredicate::sge, slot, b.int32(0)) : Value();
+  Value isHeld =
+      mayBeNoSlot(release.getSlot()) ? b.compare(arith::CmpIPredicate::sge, slot, b.int32(0)) : Value();
   b.arrive(barrierOf(*shared.channels[release.getSlot().getType()].empty, slot), isHeld);
 }
 
 Value Lowering::tensorMap(Expr tensor, ArrayAttr along, simt::BufferAttr buffer) {
-  KernelArgument map{.kind = Argument::Kind::TensorMap, .subject = tensor, .swizzleBytes = buffer.swizzleBytes()};
+  KernelArgument map{
+      .kind = Argument::Kind::TensorMap, .subject = tensor, .swizzleBytes = buffer.swizzleBytes()};
   for (auto name : along.getAsRange<StringAttr>())
-    map.box.push_back(name.empty() ? 1 : name == buffer.getInner() ? buffer.panelWidth() : buffer.outerAxis().extent);
+    map.box.push_back(name.empty()                ? 1
+                      : name == buffer.getInner() ? buffer.panelWidth()
+                                                  : buffer.outerAxis().extent);
   return argument(map);
 }
 
@@ -108,7 +117,8 @@ void Lowering::lower(simt::CopyOp copy) {
   simt::BufferAttr buffer = type.getBuffers()[copy.getBuffer()];
   const SharedMemory::Channel &channel = shared.channels[type];
   Value slot = scalar(copy.getSlot());
-  Value first = b.add(sharedAt(channel.slots + offsetInSlot(type, copy.getBuffer())), b.multiply(slot, bytesOfSlot(type)));
+  Value first = b.add(sharedAt(channel.slots + offsetInSlot(type, copy.getBuffer())),
+                      b.multiply(slot, bytesOfSlot(type)));
   Registers coordinates = coordinatesOf(copy.getOffsets());
   for (int64_t offset = 0; offset < buffer.bytes(); offset += buffer.panelBytes()) {
     b.copyToShared(b.add(first, offset), tensorMap(copy.getTensor(), copy.getAlong(), buffer), coordinates,
@@ -120,7 +130,8 @@ void Lowering::lower(simt::CopyOp copy) {
 Value Lowering::swizzledOffset(simt::BufferAttr buffer, Value row, Value column) {
   int64_t width = buffer.panelWidth(), panels = buffer.innerAxis().extent / width;
   Value offset = b.add(b.multiply(b.digit(column, width, panels), buffer.panelBytes()),
-                       b.add(b.multiply(row, buffer.swizzleBytes()), b.multiply(b.digit(column, 1, width), buffer.elementBytes())));
+                       b.add(b.multiply(row, buffer.swizzleBytes()),
+                             b.multiply(b.digit(column, 1, width), buffer.elementBytes())));
   return arith::XOrIOp::create(b, offset, b.multiply(b.digit(offset, 128, buffer.swizzleBytes() / 16), 16));
 }
 
@@ -139,7 +150,8 @@ void Lowering::lower(simt::StageOp stage) {
   for (int64_t row : llvm::seq(layouts.registersOf(outer)))
     for (int64_t column = 0; column < layouts.registersOf(inner); column += width) {
       auto run = llvm::map_to_vector(llvm::seq(column, column + width), [&](int64_t index) {
-        return elements[row * layouts.registerStride(axes, outer) + index * layouts.registerStride(axes, inner)];
+        return elements[row * layouts.registerStride(axes, outer) +
+                        index * layouts.registerStride(axes, inner)];
       });
       Value offset = swizzledOffset(buffer, b.add(firstRow, layouts.positionOfRegister(outer, row)),
                                     b.add(firstColumn, layouts.positionOfRegister(inner, column)));
@@ -153,7 +165,8 @@ void Lowering::lower(simt::StageOp stage) {
 void Lowering::lower(simt::DrainOp drain) {
   simt::BufferAttr panel = drain.getPanel();
   StringAttr rows = panel.outerAxis().name;
-  int64_t columns = tile::findAxis(tile::axesOf(drain.getValue()), panel.getInner())->extent, depth = drain.getDepth();
+  int64_t columns = tile::findAxis(tile::axesOf(drain.getValue()), panel.getInner())->extent,
+          depth = drain.getDepth();
   size_t rowCoordinate = drain.getAlong().end() - llvm::find(drain.getAlong(), rows) - 1;
   Registers words = fragmentsOf(drain.getValue(), rows), corner = coordinatesOf(drain.getOffsets());
   corner[rowCoordinate] = b.add(corner[rowCoordinate], b.multiply(warp, simt::kWarpRows));
@@ -173,7 +186,8 @@ void Lowering::lower(simt::DrainOp drain) {
     Registers coordinates = corner;
     int64_t sent = count * panel.panelWidth();
     coordinates.front() = b.add(corner.front(), sent % columns);
-    coordinates[rowCoordinate] = b.add(corner[rowCoordinate], sent / columns * roles.getWarps() * simt::kWarpRows);
+    coordinates[rowCoordinate] =
+        b.add(corner[rowCoordinate], sent / columns * roles.getWarps() * simt::kWarpRows);
     b.copyToGlobal(buffer, tensorMap(drain.getTensor(), drain.getAlong(), panel), coordinates);
     NVVM::CpAsyncBulkCommitGroupOp::create(b);
   }

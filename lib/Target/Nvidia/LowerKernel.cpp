@@ -33,7 +33,8 @@ LogicalResult Lowering::run() {
   auto function = LLVM::LLVMFuncOp::create(b, kernel.getSymName(), LLVM::LLVMFunctionType::get(none, {}));
   entry = b.createBlock(&function.getBody());
 
-  thread = NVVM::ThreadIdXOp::create(b, b.getI32Type(), b.getAttr<LLVM::ConstantRangeAttr>(32, 0, interface.threads));
+  thread = NVVM::ThreadIdXOp::create(b, b.getI32Type(),
+                                     b.getAttr<LLVM::ConstantRangeAttr>(32, 0, interface.threads));
   warp = b.uniform(arith::DivUIOp::create(b, thread, b.int32(simt::kWarpLanes)));
   Value memory = LLVM::AddressOfOp::create(b, b.getType<LLVM::LLVMPointerType>(kSharedSpace), kSharedSymbol);
   sharedBase = LLVM::PtrToIntOp::create(b, b.getI32Type(), memory);
@@ -61,9 +62,10 @@ LogicalResult Lowering::run() {
   if (unknown)
     return unknown->emitError("has no lowering for a GPU");
   if (int64_t limit = deviceOf(program).gpu->sharedBytes; interface.scratchBytes > limit)
-    return emitError(kernel.getLoc()) << "illegal schedule for kernel '" << kernel.getSymName() << "': it needs "
-                                      << interface.scratchBytes << " bytes of shared memory, and the device has "
-                                      << limit << "; use smaller tiles or fewer slots";
+    return emitError(kernel.getLoc())
+           << "illegal schedule for kernel '" << kernel.getSymName() << "': it needs "
+           << interface.scratchBytes << " bytes of shared memory, and the device has " << limit
+           << "; use smaller tiles or fewer slots";
   return success();
 }
 
@@ -72,7 +74,8 @@ void Lowering::lowerRoles(simt::RoleOp producer, simt::RoleOp consumer) {
   const GpuFacts &gpu = *deviceOf(program).gpu;
   int64_t share = llvm::alignDown(gpu.registers / interface.threads, 8);
   bool holdsTiles = producer.walk([](tile::ReduceOp) { return WalkResult::interrupt(); }).wasInterrupted();
-  int64_t pool = share * (groups() + 1), taken = llvm::alignDown((pool - (holdsTiles ? 32 : 24)) / groups(), 8);
+  int64_t pool = share * (groups() + 1),
+          taken = llvm::alignDown((pool - (holdsTiles ? 32 : 24)) / groups(), 8);
   auto setRegisters = [&](int64_t count, NVVM::SetMaxRegisterAction action) {
     if (share < gpu.registersPerThread)
       NVVM::SetMaxRegisterOp::create(b, count, action);
@@ -132,10 +135,10 @@ void Lowering::lowerBlock(Block &block) {
 void Lowering::lowerOperation(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case<scf::ForOp, scf::IfOp, tile::ShortcutOp, arith::ConstantOp, tile::SizeOp, tile::IotaOp,
-            tile::BroadcastOp, tile::MapOp, tile::CastOp, tile::ReduceOp, tile::DotOp, tile::LoadOp, tile::StoreOp,
-            simt::PartialSumOp, simt::FinishSumOp, simt::PutOp, simt::CopyOp, simt::GetOp, simt::ReleaseOp,
-            simt::NoSlotOp, simt::StageOp, simt::DrainOp, simt::PackOp, simt::ProductOp, simt::WaitOp,
-            simt::TakeTurnOp, simt::PassTurnOp>([&](auto known) { lower(known); })
+            tile::BroadcastOp, tile::MapOp, tile::CastOp, tile::ReduceOp, tile::DotOp, tile::LoadOp,
+            tile::StoreOp, simt::PartialSumOp, simt::FinishSumOp, simt::PutOp, simt::CopyOp, simt::GetOp,
+            simt::ReleaseOp, simt::NoSlotOp, simt::StageOp, simt::DrainOp, simt::PackOp, simt::ProductOp,
+            simt::WaitOp, simt::TakeTurnOp, simt::PassTurnOp>([&](auto known) { lower(known); })
       .Default([&](Operation *) { unknown = op; });
 }
 
@@ -147,7 +150,8 @@ Registers Lowering::yieldedBy(Block &block, TypeRange types) {
   return registers;
 }
 
-Registers Lowering::choose(Value condition, function_ref<Registers()> then, function_ref<Registers()> otherwise) {
+Registers Lowering::choose(Value condition, function_ref<Registers()> then,
+                           function_ref<Registers()> otherwise) {
   Region branches[2];
   Registers results;
   for (auto [region, emit] : llvm::zip(branches, std::array{then, otherwise})) {
@@ -182,9 +186,12 @@ void Lowering::lower(scf::ForOp loop) {
 }
 
 void Lowering::lower(scf::IfOp branch) {
-  auto side = [&](Region &region) { return region.empty() ? Registers() : yieldedBy(region.front(), branch.getResultTypes()); };
-  bind(branch.getResults(), choose(scalar(branch.getCondition()), [&] { return side(branch.getThenRegion()); },
-                                   [&] { return side(branch.getElseRegion()); }));
+  auto side = [&](Region &region) {
+    return region.empty() ? Registers() : yieldedBy(region.front(), branch.getResultTypes());
+  };
+  bind(branch.getResults(), choose(
+                                scalar(branch.getCondition()), [&] { return side(branch.getThenRegion()); },
+                                [&] { return side(branch.getElseRegion()); }));
 }
 
 /// Each warp decides for itself. Warps that share a point of the condition share all their points.
@@ -239,7 +246,8 @@ Registers Lowering::spread(Value value, ArrayRef<tile::Axis> axes) {
   const Registers &own = values.at(value);
   if (tile::axesOf(value) == axes)
     return own;
-  return llvm::map_to_vector(layouts.project(axes, tile::axesOf(value)), [&](int64_t index) { return own[index]; });
+  return llvm::map_to_vector(layouts.project(axes, tile::axesOf(value)),
+                             [&](int64_t index) { return own[index]; });
 }
 
 } // namespace nautilus::nvidia
@@ -248,12 +256,14 @@ LogicalResult nautilus::lowerToNvvm(ProgramOp program) {
   MLIRContext *context = program.getContext();
   context->loadDialect<LLVM::LLVMDialect, NVVM::NVVMDialect, cf::ControlFlowDialect>();
   auto builder = ImplicitLocOpBuilder::atBlockBegin(program.getLoc(), program.getBody());
-  LLVM::GlobalOp::create(builder, LLVM::LLVMArrayType::get(builder.getI8Type(), 0), false, LLVM::Linkage::External,
-                         nvidia::kSharedSymbol, Attribute(), kBufferAlignment, nvidia::kSharedSpace);
+  LLVM::GlobalOp::create(builder, LLVM::LLVMArrayType::get(builder.getI8Type(), 0), false,
+                         LLVM::Linkage::External, nvidia::kSharedSymbol, Attribute(), kBufferAlignment,
+                         nvidia::kSharedSpace);
   for (auto kernel : llvm::make_early_inc_range(program.getOps<tile::KernelOp>())) {
     RolesAttr roles = rolesOf(program, kernel.getSymName());
     if (!roles || !Layouts(kernel))
-      return kernel.emitError("has no roles or layouts; run nautilus-choose-roles and nautilus-assign-layouts first");
+      return kernel.emitError(
+          "has no roles or layouts; run nautilus-choose-roles and nautilus-assign-layouts first");
     if (failed(nvidia::Lowering(kernel, roles).run()))
       return failure();
     kernel.erase();

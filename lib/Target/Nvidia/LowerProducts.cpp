@@ -7,9 +7,10 @@ using namespace mlir;
 
 namespace nautilus::nvidia {
 
-/// The order in which matrix instructions take a tile's registers: for each 16 rows that the warp holds and each
-/// 8 columns, two neighbours from the upper 8 rows and two from the lower.
-static SmallVector<int64_t> instructionOrder(const Layouts &layouts, ArrayRef<tile::Axis> axes, StringAttr rowName) {
+/// The order in which matrix instructions take a tile's registers: for each 16 rows that the warp holds and
+/// each 8 columns, two neighbours from the upper 8 rows and two from the lower.
+static SmallVector<int64_t> instructionOrder(const Layouts &layouts, ArrayRef<tile::Axis> axes,
+                                             StringAttr rowName) {
   bool rowsComeLast = axes.back().name == rowName;
   tile::Axis rows = axes[rowsComeLast], columns = axes[!rowsComeLast];
   SmallVector<int64_t> order;
@@ -41,15 +42,18 @@ struct SharedFactor {
   Value start;
 
   int64_t unitsToKept(int64_t position) const {
-    return (transposed ? position / buffer.panelWidth() * buffer.panelBytes() : position * buffer.swizzleBytes()) / 16;
+    return (transposed ? position / buffer.panelWidth() * buffer.panelBytes()
+                       : position * buffer.swizzleBytes()) /
+           16;
   }
 
   MatrixOperand at(Instructions &b, int64_t kept, int64_t contracted) const {
     int64_t width = buffer.panelWidth();
-    int64_t bytes = transposed ? contracted * buffer.swizzleBytes()
-                               : contracted / width * buffer.panelBytes() + contracted % width * buffer.elementBytes();
-    // The leading offset steps from panel to panel, which only a transposed factor does within an instruction.
-    // The stride offset steps over eight rows.
+    int64_t bytes =
+        transposed ? contracted * buffer.swizzleBytes()
+                   : contracted / width * buffer.panelBytes() + contracted % width * buffer.elementBytes();
+    // The leading offset steps from panel to panel, which only a transposed factor does within an
+    // instruction. The stride offset steps over eight rows.
     int64_t leading = transposed ? buffer.panelBytes() / 16 : 1, stride = 8 * buffer.swizzleBytes() / 16;
     uint32_t mode = buffer.swizzleBytes() == 128 ? 1 : buffer.swizzleBytes() == 64 ? 2 : 3;
     return {.descriptorLow = b.add(start, unitsToKept(kept) + bytes / 16 + (leading << 16)),
@@ -65,8 +69,10 @@ void Lowering::lower(simt::ProductOp product) {
   auto inShared = [&](Value slot, size_t index) {
     auto type = cast<simt::SlotType>(slot.getType());
     simt::BufferAttr buffer = type.getBuffers()[index];
-    Value first = b.add(b.digit(sharedBase, 16, 1 << 14), (shared.channels[type].slots + offsetInSlot(type, index)) / 16);
-    return SharedFactor{buffer, buffer.getInner() != contracted.name, b.add(first, b.multiply(scalar(slot), bytesOfSlot(type) / 16))};
+    Value first = b.add(b.digit(sharedBase, 16, 1 << 14),
+                        (shared.channels[type].slots + offsetInSlot(type, index)) / 16);
+    return SharedFactor{buffer, buffer.getInner() != contracted.name,
+                        b.add(first, b.multiply(scalar(slot), bytesOfSlot(type) / 16))};
   };
   SharedFactor right = inShared(product.getRhs(), product.getRhsBuffer()), left;
   Registers held;
@@ -84,7 +90,8 @@ void Lowering::lower(simt::ProductOp product) {
     for (int64_t index : order)
       held.push_back(values.at(accumulator)[index]);
   held = b.fenceProducts(held);
-  ArrayRef<Value> fragments = ArrayRef(held).take_front(fragmentCount), before = ArrayRef(held).drop_front(fragmentCount);
+  ArrayRef<Value> fragments = ArrayRef(held).take_front(fragmentCount),
+                  before = ArrayRef(held).drop_front(fragmentCount);
 
   Registers results(order.size());
   size_t done = 0;
@@ -93,8 +100,10 @@ void Lowering::lower(simt::ProductOp product) {
       int64_t width = std::min(simt::kMostColumns, columns.extent - column);
       Registers sums(before.empty() ? before : before.slice(done, width / 2));
       for (int64_t k = 0; k < contracted.extent; k += simt::kProductStep) {
-        MatrixOperand a = left.buffer ? left.at(b, row, k) : MatrixOperand{Registers(fragments.slice(k / 4, 4))};
-        sums = b.matrixProduct(right.buffer.getTile().getElementType(), width, a, right.at(b, column, k), sums);
+        MatrixOperand a =
+            left.buffer ? left.at(b, row, k) : MatrixOperand{Registers(fragments.slice(k / 4, 4))};
+        sums =
+            b.matrixProduct(right.buffer.getTile().getElementType(), width, a, right.at(b, column, k), sums);
       }
       for (Value sum : sums)
         results[order[done++]] = sum;
@@ -106,9 +115,10 @@ void Lowering::lower(simt::ProductOp product) {
 }
 
 void Lowering::lower(simt::WaitOp wait) {
-  // ptxas hoists a wait above arithmetic that does not depend on it, which undoes the overlap. It moves nothing
-  // across a performance-monitor event, which costs one issue slot.
-  if (!isa_and_present<simt::ProductOp, simt::PassTurnOp, simt::WaitOp, scf::ForOp>(wait->getPrevNode()) && !wait.getInputs().empty())
+  // ptxas hoists a wait above arithmetic that does not depend on it, which undoes the overlap. It moves
+  // nothing across a performance-monitor event, which costs one issue slot.
+  if (!isa_and_present<simt::ProductOp, simt::PassTurnOp, simt::WaitOp, scf::ForOp>(wait->getPrevNode()) &&
+      !wait.getInputs().empty())
     NVVM::PMEventOp::create(b, IntegerAttr(), b.getI32IntegerAttr(0));
   Registers running;
   for (Value input : wait.getInputs())
@@ -120,7 +130,8 @@ void Lowering::lower(simt::WaitOp wait) {
 static constexpr int64_t kTurnThreads = 2 * simt::kGroupWarps * simt::kWarpLanes;
 
 void Lowering::lower(simt::TakeTurnOp) {
-  b.barrier(b.add(arith::DivUIOp::create(b, warp, b.int32(simt::kGroupWarps)), kFirstTurnBarrier), kTurnThreads);
+  b.barrier(b.add(arith::DivUIOp::create(b, warp, b.int32(simt::kGroupWarps)), kFirstTurnBarrier),
+            kTurnThreads);
 }
 
 void Lowering::lower(simt::PassTurnOp) {

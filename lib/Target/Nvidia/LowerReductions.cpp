@@ -1,5 +1,5 @@
-// Reductions go through a thread's registers, then a warp's lanes, then shared memory. Every thread that ends up
-// with an element combines the same values in the same order, so they all hold the same bits.
+// Reductions go through a thread's registers, then a warp's lanes, then shared memory. Every thread that ends
+// up with an element combines the same values in the same order, so they all hold the same bits.
 #include "Lowering.h"
 
 #include "nautilus/Analysis/Simplify.h"
@@ -28,11 +28,13 @@ void Lowering::reduceAcrossWarps(Kind combiner, MutableArrayRef<Value> partial, 
   int64_t bytes = partial.front().getType().getIntOrFloatBitWidth() > 32 ? 8 : 4;
   int64_t start = llvm::alignTo(shared.bytes, 8), stride = computingThreads() * bytes;
   // As many registers at once as there is room for, up to four.
-  size_t batch = std::clamp<int64_t>((deviceOf(program).gpu->sharedBytes - start) / stride, 1, std::min<int64_t>(4, partial.size()));
+  size_t batch = std::clamp<int64_t>((deviceOf(program).gpu->sharedBytes - start) / stride, 1,
+                                     std::min<int64_t>(4, partial.size()));
   interface.scratchBytes = std::max<int64_t>(interface.scratchBytes, start + batch * stride);
 
   Value own = b.add(sharedAt(start), b.multiply(thread, bytes));
-  Value first = b.add(own, b.multiply(b.digit(thread, digit.threadStride, digit.extent), -digit.threadStride * bytes));
+  Value first =
+      b.add(own, b.multiply(b.digit(thread, digit.threadStride, digit.extent), -digit.threadStride * bytes));
   for (; !partial.empty(); partial = partial.drop_front(std::min(batch, partial.size()))) {
     b.barrier(b.int32(kConsumerBarrier), computingThreads());
     for (auto [index, value] : llvm::enumerate(partial.take_front(batch)))
@@ -41,7 +43,8 @@ void Lowering::reduceAcrossWarps(Kind combiner, MutableArrayRef<Value> partial, 
     for (auto [index, value] : llvm::enumerate(partial.take_front(batch))) {
       Registers terms;
       for (int64_t other : llvm::seq(digit.extent))
-        terms.push_back(b.loadShared(b.add(first, index * stride + other * digit.threadStride * bytes), value.getType()));
+        terms.push_back(
+            b.loadShared(b.add(first, index * stride + other * digit.threadStride * bytes), value.getType()));
       value = combinePairwise(terms, [&](Value x, Value y) { return function(combiner, {x, y}); });
     }
   }
@@ -49,7 +52,8 @@ void Lowering::reduceAcrossWarps(Kind combiner, MutableArrayRef<Value> partial, 
 
 Registers Lowering::reduceAcrossThreads(Kind combiner, Registers partial, ArrayRef<tile::Axis> reduced) {
   for (simt::Digit digit : layouts.threadDigitsOf(reduced)) {
-    for (; digit.extent > 1 && digit.threadStride < simt::kWarpLanes; digit = {digit.extent / 2, digit.threadStride * 2})
+    for (; digit.extent > 1 && digit.threadStride < simt::kWarpLanes;
+         digit = {digit.extent / 2, digit.threadStride * 2})
       for (Value &value : partial)
         value = function(combiner, {value, b.shuffleXor(value, digit.threadStride)});
     if (digit.extent > 1)
@@ -80,10 +84,13 @@ void Lowering::lower(tile::DotOp dot) {
   tile::Axes all = tile::allAxesOf({dot.getLhs(), dot.getRhs()});
   Element narrow = *elementOf(tile::elementTypeOf(dot.getLhs())), wide = *elementOf(tile::elementTypeOf(dot));
   auto factor = [&](Value value) {
-    Registers widened = llvm::map_to_vector(values.at(value), [&](Value x) { return convert(x, narrow, wide); });
-    return llvm::map_to_vector(layouts.project(all, tile::axesOf(value)), [&](int64_t index) { return widened[index]; });
+    Registers widened =
+        llvm::map_to_vector(values.at(value), [&](Value x) { return convert(x, narrow, wide); });
+    return llvm::map_to_vector(layouts.project(all, tile::axesOf(value)),
+                               [&](int64_t index) { return widened[index]; });
   };
-  Registers left = factor(dot.getLhs()), right = factor(dot.getRhs()), accumulator = values.at(dot.getAccumulator());
+  Registers left = factor(dot.getLhs()), right = factor(dot.getRhs()),
+            accumulator = values.at(dot.getAccumulator());
   bool staysInThread = layouts.threadDigitsOf(dot.getContractedAxis()).empty();
   Registers sums = staysInThread ? accumulator : Registers(accumulator.size());
   for (auto [x, y, target] : llvm::zip(left, right, layouts.project(all, tile::axesOf(dot))))

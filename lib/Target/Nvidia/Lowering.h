@@ -30,7 +30,8 @@ private:
   void lower(mlir::scf::ForOp loop);
   void lower(mlir::scf::IfOp branch);
   void lower(tile::ShortcutOp shortcut);
-  Registers choose(Value condition, llvm::function_ref<Registers()> then, llvm::function_ref<Registers()> otherwise);
+  Registers choose(Value condition, llvm::function_ref<Registers()> then,
+                   llvm::function_ref<Registers()> otherwise);
   Registers yieldedBy(mlir::Block &block, mlir::TypeRange types);
   Value argument(const KernelArgument &wanted);
   Value sizeOf(Expr size);
@@ -69,8 +70,9 @@ private:
   void lower(tile::StoreOp store);
   /// Calls `move` with how many neighbours one instruction may take, in two branches if that varies.
   Registers withWidth(const Access &access, llvm::function_ref<Registers(int64_t)> move);
-  void forEachRun(const Access &access, int64_t width,
-                  llvm::function_ref<void(llvm::ArrayRef<int64_t> registers, Value address, Value inside)> visit);
+  void
+  forEachRun(const Access &access, int64_t width,
+             llvm::function_ref<void(llvm::ArrayRef<int64_t> registers, Value address, Value inside)> visit);
   Value strideOf(Expr tensor, size_t dimension);
   /// Whether this thread is the first of those that hold the same elements; null if each is alone.
   Value ownsTile(llvm::ArrayRef<tile::Axis> axes);

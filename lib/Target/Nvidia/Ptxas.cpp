@@ -31,7 +31,8 @@ static void readReport(StringRef report, Variant &variant, Location where) {
   for (StringRef line : llvm::split(report, '\n')) {
     SmallVector<StringRef> match;
     if (entry.match(line, &match)) {
-      auto found = llvm::find_if(variant.launches, [&](const Launch &each) { return each.kernel == match[1]; });
+      auto found =
+          llvm::find_if(variant.launches, [&](const Launch &each) { return each.kernel == match[1]; });
       launch = found == variant.launches.end() ? nullptr : &*found;
     } else if (launch && registers.match(line, &match)) {
       match[1].getAsInteger(10, launch->registers);
@@ -50,21 +51,26 @@ LogicalResult runPtxas(Variant &variant, const GpuFacts &gpu, Location where) {
   SmallString<128> prefix, folder;
   llvm::sys::path::system_temp_directory(/*ErasedOnReboot=*/true, prefix);
   if (std::error_code error = fs::createUniqueDirectory(prefix + "/nautilus", folder))
-    return emitError(where) << "cannot make a folder for ptxas in " << prefix << ": " << error.message() << "; set TMPDIR";
+    return emitError(where) << "cannot make a folder for ptxas in " << prefix << ": " << error.message()
+                            << "; set TMPDIR";
   llvm::scope_exit removeFolder([&] { std::ignore = fs::remove_directories(folder); });
 
-  std::string input = (folder + "/kernels.ptx").str(), output = (folder + "/kernels.cubin").str(), log = (folder + "/log").str();
+  std::string input = (folder + "/kernels.ptx").str(), output = (folder + "/kernels.cubin").str(),
+              log = (folder + "/log").str();
   if (llvm::Error error = llvm::writeToOutput(input, [&](raw_ostream &out) {
         out << variant.assembly;
         return llvm::Error::success();
       }))
-    return emitError(where) << "cannot write the PTX for ptxas: " << llvm::toString(std::move(error)) << "; set TMPDIR";
+    return emitError(where) << "cannot write the PTX for ptxas: " << llvm::toString(std::move(error))
+                            << "; set TMPDIR";
   std::string architecture = "-arch=" + gpu.architecture, problem;
-  int status = llvm::sys::ExecuteAndWait(*ptxas, {*ptxas, "-v", architecture, input, "-o", output}, std::nullopt,
-                                         {StringRef(), StringRef(log), StringRef(log)}, 0, 0, &problem);
+  int status =
+      llvm::sys::ExecuteAndWait(*ptxas, {*ptxas, "-v", architecture, input, "-o", output}, std::nullopt,
+                                {StringRef(), StringRef(log), StringRef(log)}, 0, 0, &problem);
   std::string report = contentsOf(log);
   if (status != 0)
-    return emitError(where) << *ptxas << " failed; it must be from CUDA 12.8 or later\n" << problem << StringRef(report).take_front(2000);
+    return emitError(where) << *ptxas << " failed; it must be from CUDA 12.8 or later\n"
+                            << problem << StringRef(report).take_front(2000);
   readReport(report, variant, where);
   variant.binary = contentsOf(output);
   return success();

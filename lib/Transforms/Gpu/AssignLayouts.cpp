@@ -41,7 +41,8 @@ public:
 
   /// Returns the most registers that one tile takes.
   int64_t run() {
-    // Sums of plain products are best kept inside a thread, and neighbours in memory best go to neighbouring lanes.
+    // Sums of plain products are best kept inside a thread, and neighbours in memory best go to neighbouring
+    // lanes.
     auto rank = [&](Axis axis) {
       const Wish &wish = wishes[axis.name];
       return std::tuple(wish.isContracted, -wish.contiguousVolume, -axis.extent);
@@ -80,7 +81,8 @@ private:
     if (auto load = dyn_cast<tile::LoadOp>(op))
       noteAccess(load.getType(), contiguousAxis(load.getAlong()), bytesOf(load.getTensor().element()));
     if (auto store = dyn_cast<tile::StoreOp>(op))
-      noteAccess(store.getValue().getType(), contiguousAxis(store.getAlong()), bytesOf(store.getTensor().element()));
+      noteAccess(store.getValue().getType(), contiguousAxis(store.getAlong()),
+                 bytesOf(store.getTensor().element()));
     if (auto dot = dyn_cast<tile::DotOp>(op))
       wishes[dot.getContractedAxis().name].isContracted = true;
     if (auto product = dyn_cast<simt::ProductOp>(op)) {
@@ -148,10 +150,12 @@ private:
 LogicalResult assignLayouts(ProgramOp program) {
   return forEachKernel(program, [](tile::KernelOp kernel, RolesAttr roles) -> LogicalResult {
     int64_t most = Assignment(kernel, roles.getWarps()).run();
-    kernel.walk([&](simt::StageOp stage) { most = std::max(most, Assignment(stage, roles.getWarps()).run()); });
+    kernel.walk(
+        [&](simt::StageOp stage) { most = std::max(most, Assignment(stage, roles.getWarps()).run()); });
     if (most > kMostRegistersForATile)
       return refuse(kernel) << "each thread would hold " << most << " elements of one tile, and at most "
-                            << kMostRegistersForATile << " are allowed; use smaller tiles, powers of two, or more warps";
+                            << kMostRegistersForATile
+                            << " are allowed; use smaller tiles, powers of two, or more warps";
     return success();
   });
 }

@@ -1,5 +1,5 @@
-// A running sum `l = l * factor + sum(x)` is linear in x, so each thread may carry the part that it holds, and
-// the threads add up once, after the loop.
+// A running sum `l = l * factor + sum(x)` is linear in x, so each thread may carry the part that it holds,
+// and the threads add up once, after the loop.
 #include "Support.h"
 
 #include "nautilus/Transforms/Gpu.h"
@@ -13,8 +13,9 @@ static bool isScaled(Value value, Value carried) {
   if (!value.hasOneUse())
     return false;
   auto map = value.getDefiningOp<tile::MapOp>();
-  return value == carried || (map && map.getFunction() == Kind::Mul &&
-                              llvm::any_of(map.getInputs(), [&](Value input) { return isScaled(input, carried); }));
+  return value == carried ||
+         (map && map.getFunction() == Kind::Mul &&
+          llvm::any_of(map.getInputs(), [&](Value input) { return isScaled(input, carried); }));
 }
 
 /// The reduction whose result the update adds to the scaled state.

@@ -1,8 +1,8 @@
 // Software pipelining. A product is *final* if its result only goes round the loop, as an accumulator.
 //
-// If all of a loop's products are final, they are left running from one trip into the next. Otherwise the final
-// ones are put off by a trip, and issued right behind the next trip's first product, so that they run under the
-// work that lies between:
+// If all of a loop's products are final, they are left running from one trip into the next. Otherwise the
+// final ones are put off by a trip, and issued right behind the next trip's first product, so that they run
+// under the work that lies between:
 //
 //     a(0) w(0) | a(1) b(0) w(1) | a(2) b(1) w(2) | ... | b(n)        a, b: products    w: other work
 #include "Support.h"
@@ -47,7 +47,8 @@ static void leaveRunning(scf::ForOp loop, ArrayRef<simt::ProductOp> products) {
   loop = cast<scf::ForOp>(*loop.replaceWithAdditionalYields(rewriter, none, false, releasePrevious));
 
   rewriter.setInsertionPointAfter(loop);
-  auto results = llvm::map_to_vector(running, [&](unsigned position) -> Value { return loop.getResult(position); });
+  auto results =
+      llvm::map_to_vector(running, [&](unsigned position) -> Value { return loop.getResult(position); });
   auto wait = simt::WaitOp::create(rewriter, loc, ValueRange(results).getTypes(), 0, results);
   for (auto [result, finished] : llvm::zip(results, wait.getResults()))
     result.replaceAllUsesExcept(finished, wait);
@@ -69,7 +70,8 @@ public:
       lateValues.insert(carrierOf(product, loop));
     }
     for (Operation &op : loop.getBody()->without_terminator()) {
-      if (late.contains(&op) || llvm::any_of(inputsOf(&op), [&](Value input) { return lateValues.contains(input); })) {
+      if (late.contains(&op) ||
+          llvm::any_of(inputsOf(&op), [&](Value input) { return lateValues.contains(input); })) {
         if (isa<simt::ProductOp>(op) && !late.contains(&op))
           return failure();
         late.insert(&op);
@@ -103,7 +105,8 @@ public:
     for (Operation *op : earlyOps)
       b.clone(*op, first);
     Value second = tile::MapOp::create(b, Kind::Add, ValueRange{begin, loop.getStep()});
-    auto steady = scf::ForOp::create(b, second, end, loop.getStep(), nextCarried(first, loop.getInitArgs(), nullptr));
+    auto steady =
+        scf::ForOp::create(b, second, end, loop.getStep(), nextCarried(first, loop.getInitArgs(), nullptr));
 
     b.setInsertionPointToStart(steady.getBody());
     IRMapping ahead = earlyMapping(steady.getInductionVar(), steady.getRegionIterArgs());
@@ -175,7 +178,8 @@ private:
     auto isFinish = llvm::IsaPred<simt::WaitOp, simt::ReleaseOp>;
     // Fragments are made last: the registers of the ones before are in use until then.
     auto crossesAsFragments = [&](Operation *op) {
-      return isa<simt::PackOp>(op) && llvm::all_of(op->getUsers(), [&](Operation *user) { return late.contains(user); });
+      return isa<simt::PackOp>(op) &&
+             llvm::all_of(op->getUsers(), [&](Operation *user) { return late.contains(user); });
     };
     size_t head = llvm::find_if(earlyOps, llvm::IsaPred<simt::ProductOp>) - earlyOps.begin();
     ArrayRef<Operation *> early = earlyOps;
@@ -207,7 +211,8 @@ private:
 /// Returns what was done, or what stood in the way.
 static std::string pipeline(scf::ForOp loop, RolesAttr roles) {
   auto products = llvm::to_vector(loop.getOps<simt::ProductOp>());
-  auto finals = llvm::filter_to_vector(products, [&](simt::ProductOp product) { return bool(carrierOf(product, loop)); });
+  auto finals = llvm::filter_to_vector(
+      products, [&](simt::ProductOp product) { return bool(carrierOf(product, loop)); });
   if (!loop.getOps<simt::StageOp>().empty())
     return "none, because threads stage a factor on each trip";
   if (!loop.getOps<scf::ForOp>().empty() || !loop.getOps<scf::IfOp>().empty())
@@ -219,7 +224,8 @@ static std::string pipeline(scf::ForOp loop, RolesAttr roles) {
   if (finals.size() == products.size()) {
     for (simt::ProductOp product : finals) {
       Value carrier = carrierOf(product, loop);
-      if (product.getAccumulator() != carrier || !carrier.hasOneUse() || !isa<simt::SlotType>(product.getLhs().getType()))
+      if (product.getAccumulator() != carrier || !carrier.hasOneUse() ||
+          !isa<simt::SlotType>(product.getLhs().getType()))
         return "none, because a product's registers are needed between trips";
     }
     leaveRunning(loop, finals);

@@ -21,7 +21,8 @@ public:
     // Factors that are loaded in one block, and first needed after equally many products, travel together.
     llvm::MapVector<std::pair<Block *, int>, SmallVector<Value>> channels;
     for (Value factor : plan.sharedFactors()) {
-      StringRef obstacle = roles.getProducer() ? producerObstacle(factor, plan, program) : "the kernel has no producer";
+      StringRef obstacle =
+          roles.getProducer() ? producerObstacle(factor, plan, program) : "the kernel has no producer";
       if (obstacle.empty())
         channels[{factor.getParentBlock(), productsBefore(usersOf(factor).front())}].push_back(factor);
       else
@@ -88,9 +89,11 @@ private:
   }
 
   void fetch(ArrayRef<Value> factors) {
-    auto loads = llvm::map_to_vector(factors, [](Value factor) { return factor.getDefiningOp<tile::LoadOp>(); });
+    auto loads =
+        llvm::map_to_vector(factors, [](Value factor) { return factor.getDefiningOp<tile::LoadOp>(); });
     auto tensors = llvm::map_to_vector(loads, [](tile::LoadOp load) { return load.getTensor().label(); });
-    auto buffers = llvm::map_to_vector(loads, [&](tile::LoadOp load) { return bufferFor(load, contiguousAxis(load.getAlong())); });
+    auto buffers = llvm::map_to_vector(
+        loads, [&](tile::LoadOp load) { return bufferFor(load, contiguousAxis(load.getAlong())); });
     Operation *point = firstUse(factors);
     bool repeats = point->getParentOp() != kernel;
     simt::SlotType type = newChannel(llvm::join(tensors, "_"), repeats ? roles.getSlots() : 1, buffers);
@@ -104,7 +107,8 @@ private:
     for (auto [buffer, factor] : llvm::enumerate(factors))
       places[factor] = {full, buffer};
     explain(kernel) << "channel: " << llvm::join(tensors, " and ") << " by bulk copy"
-                    << (repeats ? ", through a ring of " + std::to_string(type.getDepth()) + " slots" : ", once a task");
+                    << (repeats ? ", through a ring of " + std::to_string(type.getDepth()) + " slots"
+                                : ", once a task");
   }
 
   void stage(Value factor, StringRef reason) {
@@ -142,7 +146,8 @@ private:
     Value running = simt::ProductOp::create(builder, dot.getType(), left.first, left.second, right.first,
                                             right.second, accumulator, plan.rows.name.getValue());
     dot.replaceAllUsesWith(simt::WaitOp::create(builder, dot.getType(), 0, running).getResult(0));
-    explain(kernel) << "product over " << dot.getContractedAxis().name.getValue() << ": on the matrix units, left factor from "
+    explain(kernel) << "product over " << dot.getContractedAxis().name.getValue()
+                    << ": on the matrix units, left factor from "
                     << (product.leftIsShared ? "shared memory" : "registers");
   }
 
@@ -163,7 +168,8 @@ private:
     for (auto put : kernel.getOps<simt::PutOp>()) {
       simt::SlotType old = put.getType();
       int64_t drains = roles.getWarps() * kLeastDrainBytes;
-      int64_t needed = SharedMemory(kernel, roles.getWarps()).bytes + bytesOfSlot(old) + drains + kSharedReserve;
+      int64_t needed =
+          SharedMemory(kernel, roles.getWarps()).bytes + bytesOfSlot(old) + drains + kSharedReserve;
       if (needed > deviceOf(program).gpu->sharedBytes)
         continue;
       for (Operation &op : *kernel.getBody())
@@ -194,7 +200,8 @@ static LogicalResult checkRoles(tile::KernelOp kernel, RolesAttr roles, const Ma
   if (!plan.products.empty() && (warps < 1 || warps > kMostProductWarps || warps % simt::kGroupWarps ||
                                  plan.rows.extent % (warps * simt::kWarpRows)))
     return refuse(kernel) << "warps is " << warps << ", but products need 4, 8 or 12, which share the "
-                          << plan.rows.extent << " rows along '" << plan.rows.name.getValue() << "' in sixteens";
+                          << plan.rows.extent << " rows along '" << plan.rows.name.getValue()
+                          << "' in sixteens";
   return success();
 }
 

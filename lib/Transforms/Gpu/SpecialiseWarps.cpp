@@ -8,11 +8,13 @@ using namespace mlir;
 namespace nautilus {
 
 static bool fillsChannel(Operation *op) {
-  return op->walk([](simt::PutOp) { return WalkResult::interrupt(); }).wasInterrupted() || isa<simt::CopyOp>(op);
+  return op->walk([](simt::PutOp) { return WalkResult::interrupt(); }).wasInterrupted() ||
+         isa<simt::CopyOp>(op);
 }
 
 /// Copies the block's copies and their slice. Loops around them lose what they carry.
-static void cloneForProducer(Block &block, const DenseSet<Operation *> &slice, OpBuilder &builder, IRMapping &clones) {
+static void cloneForProducer(Block &block, const DenseSet<Operation *> &slice, OpBuilder &builder,
+                             IRMapping &clones) {
   for (Operation &op : block) {
     auto loop = dyn_cast<scf::ForOp>(op);
     if (loop && fillsChannel(loop)) {
@@ -44,7 +46,8 @@ static LogicalResult specialise(tile::KernelOp kernel, RolesAttr roles) {
   auto builder = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), body);
   auto producer = simt::RoleOp::create(builder, true), consumer = simt::RoleOp::create(builder, false);
   Block &work = consumer.getRegion().emplaceBlock();
-  work.getOperations().splice(work.end(), body->getOperations(), std::next(consumer->getIterator()), body->end());
+  work.getOperations().splice(work.end(), body->getOperations(), std::next(consumer->getIterator()),
+                              body->end());
 
   builder.createBlock(&producer.getRegion());
   IRMapping clones;

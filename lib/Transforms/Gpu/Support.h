@@ -4,15 +4,19 @@
 #include "nautilus/Dialect/Schedule/Attrs.h"
 #include "nautilus/Dialect/Simt/Ops.h"
 
+#include "mlir/IR/Iterators.h"
+#include "mlir/IR/Matchers.h"
+
 namespace nautilus {
 
-inline mlir::LogicalResult forEachKernel(ProgramOp program,
-                                         llvm::function_ref<mlir::LogicalResult(tile::KernelOp, RolesAttr)> apply) {
+inline mlir::LogicalResult
+forEachKernel(ProgramOp program, llvm::function_ref<mlir::LogicalResult(tile::KernelOp, RolesAttr)> apply) {
   program.getContext()->loadDialect<simt::SimtDialect>();
   for (auto kernel : program.getOps<tile::KernelOp>()) {
     RolesAttr roles = rolesOf(program, kernel.getSymName());
     if (!roles)
-      return mlir::emitError(kernel.getLoc()) << "kernel '" << kernel.getSymName() << "' has no roles; run nautilus-choose-roles first";
+      return mlir::emitError(kernel.getLoc())
+             << "kernel '" << kernel.getSymName() << "' has no roles; run nautilus-choose-roles first";
     if (mlir::failed(apply(kernel, roles)))
       return mlir::failure();
   }

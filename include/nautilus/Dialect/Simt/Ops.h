@@ -21,7 +21,9 @@ struct Digit {
   bool inRegisters() const { return threadStride == 0; }
   bool operator==(const Digit &) const = default;
 };
-inline llvm::hash_code hash_value(Digit digit) { return llvm::hash_combine(digit.extent, digit.threadStride); }
+inline llvm::hash_code hash_value(Digit digit) {
+  return llvm::hash_combine(digit.extent, digit.threadStride);
+}
 
 } // namespace nautilus::simt
 

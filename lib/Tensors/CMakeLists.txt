@@ -1,0 +1,1 @@
+nautilus_library(NautilusTensors MLIR LINK NautilusModule NautilusReference)

@@ -1,0 +1,137 @@
+#include "Build.h"
+
+#include "Signals.h"
+
+#include "nautilus/Compiler/Pipeline.h"
+#include "nautilus/Compiler/ScheduleFile.h"
+#include "nautilus/Module/ModuleFile.h"
+
+#include "llvm/ADT/ScopeExit.h"
+
+#include <chrono>
+
+using namespace mlir;
+
+namespace nautilus::run {
+
+std::vector<std::string> passNames(const Device &device) {
+  std::vector<std::string> names = {"nautilus-prepare"};
+  for (const Step &step : pipelineSteps(device))
+    names.push_back(step.name.str());
+  return names;
+}
+
+/// Adds the time until the end of the scope to the report.
+static auto timeCompilation(Report &report) {
+  return llvm::scope_exit([&report, start = std::chrono::steady_clock::now()] {
+    std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    report.compileSeconds = report.compileSeconds.value_or(0) + elapsed.count();
+  });
+}
+
+Build::Build(Module saved, const Options &options, Report &report)
+    : options(options), report(report), module(std::move(saved)) {
+  if (!options.schedule.empty() || options.explain || !options.printAfter.empty())
+    throw InputError(
+        "a saved module is already compiled; --schedule, --explain and --print-after need its spec alone");
+  if (!options.variant.empty())
+    module.variants.erase(module.variants.begin(), module.variants.end() - 1);
+}
+
+Build::Build(const Source &source, const SpecSizes &sizes, const Device &device, const Options &options,
+             Report &report)
+    : options(options), report(report), passes(passNames(device)) {
+  auto timer = timeCompilation(report);
+  SmallVector<StringRef> known(passes.begin(), passes.end());
+  known.push_back("all");
+  for (const std::string &pass : options.printAfter)
+    requireOneOf(pass, known, "pass");
+
+  ProgramOptions chosen{device.name, options.precision, options.variant.empty(),
+                        merged(sizes.statics, sizes.typical)};
+  if (!options.schedule.empty() &&
+      !(chosen.schedule = readSchedule(options.schedule, source.spec().getContext())))
+    throw AlreadyReported();
+  compiler = valueOf(Compiler::create(source.spec(), chosen));
+  module = compiler->outline();
+  for (const std::vector<Buffer> *buffers : {&module.inputs, &module.results})
+    for (const Buffer &buffer : *buffers)
+      denseBytes(buffer, typicalSizes(module));
+}
+
+const Build::Compiled &Build::get(size_t position) {
+  if (auto known = compiled.find(position); known != compiled.end())
+    return known->second;
+  if (!compiler)
+    return compiled[position] = {.variant = module.variants[position],
+                                 .assembly = module.variants[position].assembly};
+
+  auto timer = timeCompilation(report);
+  Activity activity("compiling");
+  Compiled made;
+  ScheduleAttr schedule;
+  Observer observer{.listings = {options.emit == "llvm" ? &made.llvm : nullptr,
+                                 options.emit == "asm" ? &made.assembly : nullptr},
+                    .schedule = &schedule};
+  observer.afterPass = [&](StringRef pass, Operation *ir) {
+    if (llvm::is_contained(options.printAfter, pass) || llvm::is_contained(options.printAfter, "all")) {
+      std::string text = "// After " + pass.str() + "\n";
+      llvm::raw_string_ostream out(text);
+      ir->print(out);
+      llvm::errs() << text << "\n";
+    }
+    if (llvm::raw_string_ostream out(made.mlir); options.emit == "mlir" && pass == passes.back())
+      ir->print(out);
+  };
+  if (options.explain && !compiled.empty())
+    report.explanation.emplace_back(module.variants[position].guarded ? "In the aligned variant:"
+                                                                      : "In the general variant:");
+  made.variant = valueOf(compiler->compileVariant(position, observer));
+  made.schedule = printSchedule(schedule);
+  return compiled[position] = std::move(made);
+}
+
+const Build::Compiled &Build::typical() {
+  std::vector<int64_t> sizes = typicalSizes(module);
+  size_t position = 0;
+  while (!admits(module, module.variants[position], sizes) || !admits(module, get(position).variant, sizes))
+    ++position;
+  return get(position);
+}
+
+const Variant &Build::typicalVariant() { return typical().variant; }
+
+Executable Build::loadOn(Machine &machine) {
+  // A schedule is checked even if these inputs select another variant.
+  if (!options.schedule.empty())
+    typical();
+  return {module, machine, [this](size_t position) { return get(position).variant; }};
+}
+
+std::string Build::emit() {
+  const std::string &kind = options.emit;
+  if (kind == "module") {
+    Module whole = module;
+    for (auto [position, variant] : llvm::enumerate(whole.variants))
+      variant = get(position).variant;
+    return writeModule(whole);
+  }
+  if (kind == "hsaco")
+    throw InputError("hsaco is the code of AMD's GPUs, and this version has no such target");
+  if ((kind == "ptx" || kind == "cubin") && !findDevice(module.target)->gpu)
+    throw InputError("--emit " + kind +
+                     " needs an NVIDIA GPU's --target; for the CPU there are asm and llvm");
+  const Compiled &made = typical();
+  const std::string &content = kind == "ptx"     ? made.variant.assembly
+                               : kind == "cubin" ? made.variant.binary
+                               : kind == "asm"   ? made.assembly
+                               : kind == "llvm"  ? made.llvm
+                               : kind == "mlir"  ? made.mlir
+                                                 : made.schedule;
+  if (content.empty())
+    throw InputError(compiler ? "there is no " + kind + " without ptxas; install CUDA, or use --emit ptx"
+                              : "this module holds no " + kind + "; give its spec instead");
+  return content;
+}
+
+} // namespace nautilus::run

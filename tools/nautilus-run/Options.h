@@ -1,0 +1,42 @@
+// The command line. Throughout the tool, an InputError ends in exit status 1 and a Fault in 2.
+#pragma once
+
+#include "nautilus/Module/Error.h"
+#include "nautilus/Transforms/Prepare.h"
+
+namespace nautilus::run {
+
+/// NAME=VALUE; the name is empty where it was left out.
+struct Named {
+  std::string name, value;
+};
+
+struct Options {
+  std::string file, entry, module, schedule, saveInputs;
+  std::string target, precision = "default", variant;
+  SizeMap sizes, runSizes;
+  std::vector<Named> inputs, outputs, layouts;
+  uint64_t seed = 0;
+
+  bool verify = false, reference = false;
+  /// By result; the empty name stands for all.
+  std::map<std::string, double> tolerances;
+  double absoluteTolerance = 0;
+  uint64_t mismatches = 0;
+
+  bool bench = false, emulate = false, hardwareRounding = false;
+  uint64_t threads = 0, interleavings = 1;
+
+  std::string emit, emitTo;
+  std::vector<std::string> printAfter;
+  bool compileOnly = false, explain = false, json = false, shapes = false, listPasses = false;
+  bool help = false, version = false;
+};
+
+Options parseOptions(llvm::ArrayRef<llvm::StringRef> arguments);
+void printHelp(llvm::raw_ostream &out);
+
+/// Throws unless `name` is one of `known`, with a suggestion. `what` is the kind of thing: "result".
+void requireOneOf(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> known, const llvm::Twine &what);
+
+} // namespace nautilus::run

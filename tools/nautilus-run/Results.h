@@ -1,0 +1,23 @@
+// Verifying results, and writing tensors to files.
+#pragma once
+
+#include "Files.h"
+#include "Inputs.h"
+
+namespace nautilus::run {
+
+/// Refuses names that are no result's, and paths that cannot be written.
+void checkOutputs(const Options &options, llvm::ArrayRef<llvm::StringRef> results);
+
+/// Lists the results in the report, in the order of `names`, and adds the files of --output and
+/// --save-inputs.
+void saveResults(const Options &options, const Tensors &inputs, const Tensors &results,
+                 llvm::ArrayRef<llvm::StringRef> names, OutputFiles &files, Report &report);
+
+reference::Evaluation evaluateReference(SpecOp spec, mlir::DictionaryAttr sizes, const Tensors &inputs);
+
+/// Gives each result of the report its verdict.
+void verifyResults(const Source &source, const Options &options, const Tensors &results,
+                   const reference::Evaluation &expected, Report &report);
+
+} // namespace nautilus::run

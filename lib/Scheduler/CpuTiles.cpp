@@ -1,9 +1,329 @@
+// Tile extents for a CPU. A model counts the cycles of a kernel's operations, with idle lanes, overhanging
+// tiles, repeated work and memory traffic, and one extent at a time is changed while that helps.
+#include "nautilus/Analysis/LinearForm.h"
+#include "nautilus/Analysis/Program.h"
+#include "nautilus/Dialect/Schedule/Attrs.h"
 #include "nautilus/Scheduler/Tiles.h"
 
-namespace nautilus {
+#include <cmath>
 
-mlir::LogicalResult chooseCpuTiles(ProgramOp program) {
-  return program.emitError("no tiles for this target");
+using namespace mlir;
+
+namespace nautilus {
+namespace {
+
+using Indices = llvm::SmallSetVector<Expr, 6>;
+using Extents = llvm::SmallMapVector<Expr, int64_t, 8>;
+
+// In cycles.
+constexpr double kOperationCost = 4, kAcrossLanesCost = 10, kGatheredElementCost = 1.5,
+                 kSecondThreadCost = 5000;
+constexpr double kBytesPerCycle = 24, kRowStartBytes = 128;
+constexpr int64_t kLargestExtent = 4096, kLargestSplitExtent = 256;
+/// A mask is taken to leave a band no wider than this.
+constexpr double kMaskedWidth = 1024;
+
+/// An operation on tiles, which runs once for each tile of the `loops` around it.
+struct Work {
+  enum { Pointwise, Access, Reduction } type;
+  Indices indices;
+  SmallVector<Expr> loops;
+  double cyclesPerVector = 0;
+  Expr tensor;                  // Access
+  SmallVector<Expr> subscripts; // Access
+  Indices kept, lhs, rhs;       // Reduction; a sum of products has factors
+};
+
+double cyclesOf(Kind kind) {
+  if (kind == Kind::Pow || kind == Kind::Sin || kind == Kind::Cos || kind == Kind::FloorDiv ||
+      kind == Kind::Mod)
+    return 20;
+  return kind >= Kind::Exp && kind <= Kind::Erf ? 4 : 0.25;
+}
+
+/// Whether a subscript only shifts with the index, across a tile of this extent.
+bool staysContiguous(Expr subscript, Expr index, int64_t extent) {
+  if (std::optional<Affine> affine = affineIn(subscript, index))
+    return affine->stride == 0 || affine->stride == 1;
+  if (subscript.is(Kind::FloorDiv) || subscript.is(Kind::Mod))
+    return subscript.operand(0) == index && subscript.operand(1).asInteger().value_or(1) % extent == 0;
+  return false;
+}
+
+class Model {
+public:
+  Model(KernelOp kernel, ProgramOp program)
+      : program(program), device(deviceOf(program)), realBytes(bytesOf(realElementOf(program))),
+        lanes(device.cpu->vectorBytes / realBytes), parallel(exprsOf(kernel.getParallel())) {
+    declare(parallel);
+    for (Operation &op : *kernel.getBody()) {
+      if (auto loop = dyn_cast<LoopOp>(op))
+        addLoop(loop);
+      else if (auto store = dyn_cast<StoreOp>(op))
+        addStore(store);
+    }
+  }
+
+  Extents search() const {
+    Extents best;
+    for (int64_t start : {1, 16, 128}) {
+      Extents extents;
+      for (Expr index : llvm::make_first_range(lengths))
+        extents[index] = *std::prev(llvm::upper_bound(candidatesOf(index), start));
+      descend(extents);
+      if (best.empty() || cycles(extents) < cycles(best))
+        best = extents;
+    }
+    return best;
+  }
+
+  /// Those that a loop's mask reads.
+  Indices masked;
+
+private:
+  void declare(ArrayRef<Expr> indices) {
+    for (Expr index : indices)
+      lengths.try_emplace(index, std::max<int64_t>(1, typicalValue(index.bound(), program)));
+  }
+
+  Indices indicesOf(Expr expr) const {
+    Indices indices(expr.freeIndices().begin(), expr.freeIndices().end());
+    if (expr.contains(Kind::State) || expr.contains(Kind::Previous))
+      forEachNode(expr, [&](Expr node) {
+        if (node.is(Kind::State) || node.is(Kind::Previous))
+          indices.insert_range(stateIndices.lookup(node.label()));
+      });
+    return indices;
+  }
+
+  SmallVector<Expr> enter(ArrayRef<Expr> loops, ArrayRef<Expr> indices) {
+    declare(indices);
+    return llvm::to_vector(llvm::concat<const Expr>(loops, indices));
+  }
+
+  void addLoop(LoopOp loop) {
+    SmallVector<Expr> indices = exprsOf(loop.getIndices()), loops = enter(parallel, indices);
+    if (Expr begin = loop.getBeginAttr()) {
+      split.insert(indices[0]);
+      int64_t length = std::max<int64_t>(1, typicalValue(indices[0].bound(), program));
+      for (Expr piece : begin.freeIndices()) {
+        scalar.insert(piece);
+        length = llvm::divideCeilSigned(length, std::max<int64_t>(1, lengths.lookup(piece)));
+      }
+      lengths[indices[0]] = length;
+    }
+    if (Expr live = loop.getLiveAttr(); live && llvm::is_contained(live.freeIndices(), indices[0]))
+      masked.insert_range(live.freeIndices());
+    seen.clear();
+    for (StateOp state : loop.getOps<StateOp>()) {
+      stateIndices[state.getState().label()] =
+          addReduction(state.getReduction(), state.getTerm(), indices, loops);
+      if (Expr repair = state.getRepairAttr())
+        add(repair, loops);
+    }
+  }
+
+  void addStore(StoreOp store) {
+    SmallVector<Expr> loops = enter(parallel, exprsOf(store.getSerial()));
+    Expr written = Expr::read(store.getTensor(), exprsOf(store.getSubscripts()));
+    seen.clear();
+    add(written, loops);
+    add(store.getValue(), loops);
+  }
+
+  Indices addReduction(Kind kind, Expr term, ArrayRef<Expr> binders, ArrayRef<Expr> loops) {
+    Work work{Work::Reduction, indicesOf(term), SmallVector<Expr>(loops)};
+    work.kept = work.indices;
+    work.kept.set_subtract(binders);
+    if (kind == Kind::Sum && term.is(Kind::Mul)) {
+      work.lhs = indicesOf(term.operand(0));
+      work.rhs = indicesOf(term.operand(1));
+      add(term.operand(0), loops);
+      add(term.operand(1), loops);
+    } else {
+      add(term, loops);
+    }
+    return works.emplace_back(std::move(work)).kept;
+  }
+
+  void add(Expr expr, ArrayRef<Expr> loops) {
+    if (expr.kind() < Kind::Read || expr.is(Kind::State) || expr.is(Kind::Previous) ||
+        !seen.insert(expr).second)
+      return;
+    Indices indices = indicesOf(expr);
+    // What a loop does not change is hoisted out of it.
+    while (loops.size() > parallel.size() && !indices.contains(loops.back()) &&
+           !expr.contains(Kind::Previous))
+      loops = loops.drop_back();
+    if (isReduction(expr.kind())) {
+      addReduction(expr.kind(), expr.body(), expr.binders(), enter(loops, expr.binders()));
+      return;
+    }
+    for (Expr operand : expr.operands())
+      add(operand, loops);
+    Work work{Work::Pointwise, indices, SmallVector<Expr>(loops), cyclesOf(expr.kind())};
+    if (expr.is(Kind::Read))
+      work = {Work::Access, indices, work.loops, 0, expr.tensor(), SmallVector<Expr>(expr.subscripts())};
+    auto *alike = llvm::find_if(works, [&](const Work &other) {
+      return other.type == Work::Pointwise && work.type == Work::Pointwise && other.indices == work.indices &&
+             other.loops == work.loops;
+    });
+    if (alike == works.end())
+      works.push_back(std::move(work));
+    else
+      alike->cyclesPerVector += work.cyclesPerVector;
+  }
+
+  /// In rising order.
+  SmallVector<int64_t> candidatesOf(Expr index) const {
+    int64_t length = lengths.lookup(index);
+    SmallVector<int64_t> extents = {1};
+    if (scalar.contains(index))
+      return extents;
+    // Pieces of a split reduction start at multiples of 256.
+    int64_t most = split.contains(index) ? kLargestSplitExtent : kLargestExtent;
+    for (int64_t power = 2; power <= most && power / 2 < length; power *= 2) {
+      extents.push_back(power);
+      if (power >= 4 && power < most && power < length && !split.contains(index))
+        extents.push_back(power * 3 / 2);
+    }
+    if (length <= most && !split.contains(index))
+      extents.push_back(length);
+    llvm::sort(extents);
+    return extents;
+  }
+
+  void descend(Extents &extents) const {
+    double least = cycles(extents);
+    for (bool improved = true; std::exchange(improved, false);) {
+      for (auto &[index, extent] : extents) {
+        for (int64_t candidate : candidatesOf(index)) {
+          int64_t before = std::exchange(extent, candidate);
+          if (double cost = cycles(extents); cost < least)
+            std::tie(least, improved) = std::pair(cost, true);
+          else
+            extent = before;
+        }
+      }
+    }
+  }
+
+  double tilesOf(ArrayRef<Expr> indices, const Extents &extents) const {
+    double tiles = 1;
+    for (Expr index : indices)
+      tiles *= llvm::divideCeil(lengths.lookup(index), extents.lookup(index));
+    return tiles;
+  }
+
+  static double pointsOf(const Indices &indices, const Extents &extents) {
+    double points = 1;
+    for (Expr index : indices)
+      points *= extents.lookup(index);
+    return points;
+  }
+
+  /// With vectors along the best of `choices`.
+  double vectorsOf(const Indices &indices, ArrayRef<Expr> choices, const Extents &extents) const {
+    double share = 1;
+    for (Expr index : choices)
+      share = std::min(share, 1.0 * llvm::divideCeil(extents.lookup(index), lanes) / extents.lookup(index));
+    return share * pointsOf(indices, extents);
+  }
+
+  double accessCycles(const Work &work, const Extents &extents) const {
+    double points = pointsOf(work.indices, extents), run = 1;
+    for (auto [subscript, dimension] : llvm::reverse(llvm::zip_equal(work.subscripts, work.tensor.shape()))) {
+      int64_t extent = 1;
+      for (Expr index : subscript.freeIndices()) {
+        if (extents.lookup(index) > 1 && run == 1 &&
+            !staysContiguous(subscript, index, extents.lookup(index)))
+          return points * kGatheredElementCost;
+        extent = std::max(extent, extents.lookup(index));
+      }
+      run = std::min(points, run * extent);
+      if (extent < typicalValue(dimension, program))
+        break;
+    }
+    return (points * bytesOf(work.tensor.element()) + points / run * kRowStartBytes) / kBytesPerCycle;
+  }
+
+  double reductionCycles(const Work &work, const Extents &extents) const {
+    double results = pointsOf(work.kept, extents);
+    double least = vectorsOf(work.indices, work.indices.getArrayRef(), extents) + results * kAcrossLanesCost;
+    for (Expr along : work.kept) {
+      double vectors = std::min<double>(llvm::divideCeil(extents.lookup(along), lanes), 4), rows = 1;
+      for (Expr other : work.kept)
+        if (work.lhs.contains(other) != work.lhs.contains(along) &&
+            work.rhs.contains(other) != work.rhs.contains(along))
+          rows = std::max<double>(rows, std::min<int64_t>(extents.lookup(other), 6));
+      // Two FMAs or two loads a cycle, with eight sums in flight.
+      double step = std::max({rows * vectors, 1.5 * (rows + vectors), 8.0}) / (2 * rows * vectors);
+      least = std::min(least, step * vectorsOf(work.indices, along, extents) +
+                                  2 * vectorsOf(work.kept, along, extents));
+    }
+    return least;
+  }
+
+  double cycles(const Extents &extents) const {
+    double total = 0, footprint = 0;
+    for (const Work &work : works) {
+      double once = kOperationCost, bytes = pointsOf(work.indices, extents) * realBytes;
+      if (work.type == Work::Pointwise) {
+        double vectors = vectorsOf(work.indices, work.indices.getArrayRef(), extents);
+        once += vectors * (work.cyclesPerVector + (bytes > device.cpu->l1Bytes ? 0.5 : 0));
+      } else if (work.type == Work::Access) {
+        once += accessCycles(work, extents);
+      } else {
+        once += reductionCycles(work, extents);
+        if (!work.lhs.empty())
+          bytes = pointsOf(work.kept, extents) * realBytes;
+      }
+      footprint += bytes;
+      total += once * tilesOf(work.loops, extents);
+    }
+    // A tile on a mask's edge is computed whole.
+    for (Expr index : masked)
+      if (masked.size() > 1 && extents.lookup(index) > 1)
+        total *= 1 + 0.5 * extents.lookup(index) / std::min<double>(lengths.lookup(index), kMaskedWidth);
+    total *= 1 + 0.01 * std::pow(footprint / device.cpu->l2Bytes, 3);
+    double tasks = tilesOf(parallel, extents);
+    total *= 1 + 0.5 / tasks + 0.1 * std::max(0.0, device.processors / tasks - 1);
+    return total + (tasks > 1 ? kSecondThreadCost : 0);
+  }
+
+  ProgramOp program;
+  const Device &device;
+  int64_t realBytes, lanes;
+  SmallVector<Expr> parallel;
+  Extents lengths; // typical
+  Indices split, scalar;
+  llvm::StringMap<Indices> stateIndices;
+  SmallVector<Work, 0> works;
+  DenseSet<Expr> seen;
+};
+
+} // namespace
+
+LogicalResult chooseCpuTiles(ProgramOp program) {
+  Builder builder(program.getContext());
+  for (KernelOp kernel : program.getOps<KernelOp>()) {
+    if (tilingOf(program, kernel.getSymName()))
+      continue;
+    Model model(kernel, program);
+    NamedAttrList tiles;
+    for (auto [index, extent] : model.search())
+      if (extent > 1)
+        tiles.set(index.label(), builder.getI64IntegerAttr(extent));
+    // Under a triangular mask the last tiles are the longest, and threads finish together if those go first.
+    SmallVector<StringRef> reversed;
+    for (Expr index : exprsOf(kernel.getParallel()))
+      if (model.masked.contains(index) && tiles.get(index.label()))
+        reversed.push_back(index.label());
+    decide(program, TilingAttr::get(program.getContext(), kernel.getSymNameAttr(),
+                                    tiles.getDictionary(program.getContext()), nullptr,
+                                    reversed.empty() ? nullptr : builder.getStrArrayAttr(reversed), 1));
+  }
+  return success();
 }
 
 } // namespace nautilus

@@ -84,7 +84,8 @@ FailureOr<Variant> assembleForCpu(ProgramOp program, Listings listings) {
   if (listings.llvm)
     llvm::raw_string_ostream(*listings.llvm) << *module;
   if (listings.assembly)
-    *listings.assembly += generate(*llvm::CloneModule(*module), *machine, llvm::CodeGenFileType::AssemblyFile);
+    *listings.assembly +=
+        generate(*llvm::CloneModule(*module), *machine, llvm::CodeGenFileType::AssemblyFile);
   variant->binary = generate(*module, *machine, llvm::CodeGenFileType::ObjectFile);
   return variant;
 }

@@ -32,7 +32,8 @@ Number Code::ramp(Value first) {
   SmallVector<Attribute> steps;
   for (int64_t lane = 0; lane < lanes; ++lane)
     steps.push_back(getIntegerAttr(first.getType(), lane));
-  return splat(first) + of(arith::ConstantOp::create(*this, DenseElementsAttr::get(vectorOf(first.getType()), steps)));
+  return splat(first) +
+         of(arith::ConstantOp::create(*this, DenseElementsAttr::get(vectorOf(first.getType()), steps)));
 }
 
 Number Code::laneMask(Number first, Number end) {

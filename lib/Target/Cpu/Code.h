@@ -42,7 +42,8 @@ public:
   void loop(mlir::Value first, mlir::Value end, int64_t step, llvm::function_ref<void(Number)> body);
   Values choose(mlir::Value condition, llvm::function_ref<Values()> ifTrue,
                 llvm::function_ref<Values()> ifFalse);
-  void branch(mlir::Value condition, llvm::function_ref<void()> ifTrue, llvm::function_ref<void()> ifFalse = {});
+  void branch(mlir::Value condition, llvm::function_ref<void()> ifTrue,
+              llvm::function_ref<void()> ifFalse = {});
 
   const int64_t lanes;
 

@@ -81,7 +81,8 @@ Value Emitter::compute(Operation *op, const Point &point, Scope &scope) {
   if (auto size = dyn_cast<tile::SizeOp>(op))
     return sizeOf(size.getSize());
   if (isa<tile::IotaOp>(op))
-    return convert(coordinate(tile::axesOf(result)[0].name, point, scope), Element::I64, elementOfValue(result));
+    return convert(coordinate(tile::axesOf(result)[0].name, point, scope), Element::I64,
+                   elementOfValue(result));
   if (auto load = dyn_cast<tile::LoadOp>(op))
     return gather(load, point, scope);
 

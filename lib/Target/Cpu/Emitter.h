@@ -6,6 +6,8 @@
 
 #include "nautilus/Target/Target.h"
 
+#include "llvm/ADT/MapVector.h"
+
 #include <map>
 
 namespace nautilus::cpu {
@@ -15,7 +17,7 @@ struct Position {
   mlir::Value base;
   int64_t step = 1, offset = 0;
 };
-using Point = llvm::SmallDenseMap<AxisName, Position, 8>;
+using Point = llvm::SmallMapVector<AxisName, Position, 8>;
 
 /// A tile that can be addressed.
 struct Memory {
@@ -67,10 +69,13 @@ private:
   // Nests.cpp
   Values forEachPoint(llvm::ArrayRef<Axis> axes, Point point, Values carried,
                       llvm::function_ref<Values(const Point &, Values)> body);
-  void forEachPoint(llvm::ArrayRef<Axis> axes, const Point &point, llvm::function_ref<void(const Point &)> body);
+  void forEachPoint(llvm::ArrayRef<Axis> axes, const Point &point,
+                    llvm::function_ref<void(const Point &)> body);
   /// Whole blocks in a loop, then what is left; `body` is told the length.
-  void forEachBlock(Axis axis, int64_t step, Point point, llvm::function_ref<void(const Point &, int64_t)> body);
-  void fill(const Memory &to, int64_t interleaving, llvm::function_ref<mlir::Value(const Point &, Scope &)> value);
+  void forEachBlock(Axis axis, int64_t step, Point point,
+                    llvm::function_ref<void(const Point &, int64_t)> body);
+  void fill(const Memory &to, int64_t interleaving,
+            llvm::function_ref<mlir::Value(const Point &, Scope &)> value);
   void assign(const Placement &to, mlir::Value tile);
   void copy(const Memory &to, const Memory &from);
   void transpose(const Memory &to, const Memory &from);

@@ -82,8 +82,8 @@ bool repeats(Value tile, OpOperand &root) {
   if (carries(op) || (dot && &root == &dot.getAccumulatorMutable()))
     return pointsOf(tile::axesOf(root.get())) > points;
   double all = pointsOf(axesOfNest(op));
-  bool isLargerFactor = dot && points >= pointsOf(tile::axesOf(dot.getLhs())) &&
-                        points >= pointsOf(tile::axesOf(dot.getRhs()));
+  bool isLargerFactor =
+      dot && points >= pointsOf(tile::axesOf(dot.getLhs())) && points >= pointsOf(tile::axesOf(dot.getRhs()));
   return all > points * (isLargerFactor ? kRowsAtOnce : 1);
 }
 
@@ -100,7 +100,8 @@ bool isView(Value tile) {
   auto load = tile.getDefiningOp<tile::LoadOp>();
   if (!load || !isTile(tile) || llvm::any_of(load.getOffsets(), isTile))
     return false;
-  auto named = llvm::count_if(load.getAlong().getAsRange<StringAttr>(), [](auto name) { return !name.empty(); });
+  auto named =
+      llvm::count_if(load.getAlong().getAsRange<StringAttr>(), [](auto name) { return !name.empty(); });
   return named == std::ssize(tile::axesOf(tile));
 }
 

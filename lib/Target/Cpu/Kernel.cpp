@@ -20,9 +20,10 @@ Emitter::Emitter(tile::KernelOp kernel, const Plan &plan)
 void Emitter::emit() {
   Type pointer = LLVM::LLVMPointerType::get(code.getContext()), word = code.getI64Type();
   code.setInsertionPoint(kernel);
-  auto function = LLVM::LLVMFuncOp::create(
-      code, kernel.getSymName(),
-      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(code.getContext()), {pointer, word, word, pointer}));
+  auto function =
+      LLVM::LLVMFuncOp::create(code, kernel.getSymName(),
+                               LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(code.getContext()),
+                                                           {pointer, word, word, pointer}));
   function.setArgAttr(3, LLVM::LLVMDialect::getAlignAttrName(), code.getI64IntegerAttr(64));
   Block *first = function.addEntryBlock(code), *body = &function.getBody().emplaceBlock();
   arguments = first->getArgument(0);

@@ -23,7 +23,8 @@ void Emitter::forEachPoint(ArrayRef<Axis> axes, const Point &point, function_ref
   });
 }
 
-void Emitter::forEachBlock(Axis axis, int64_t step, Point point, function_ref<void(const Point &, int64_t)> body) {
+void Emitter::forEachBlock(Axis axis, int64_t step, Point point,
+                           function_ref<void(const Point &, int64_t)> body) {
   int64_t whole = axis.extent / step * step;
   auto run = [&](Number base, int64_t length) {
     point[axis.name] = {base, step};
@@ -34,7 +35,8 @@ void Emitter::forEachBlock(Axis axis, int64_t step, Point point, function_ref<vo
     run(code.index(whole), axis.extent - whole);
 }
 
-void Emitter::fill(const Memory &to, int64_t interleaving, function_ref<Value(const Point &, Scope &)> value) {
+void Emitter::fill(const Memory &to, int64_t interleaving,
+                   function_ref<Value(const Point &, Scope &)> value) {
   Axis unit = *tile::findAxis(to.axes, to.unit);
   forEachPoint(without(to.axes, to.unit), {}, [&](const Point &row) {
     forEachBlock(unit, interleaving * plan.lanes, row, [&](const Point &block, int64_t length) {
@@ -69,7 +71,8 @@ static void transposeSquare(Code &code, MutableArrayRef<Value> rows) {
       if (i & half)
         continue;
       Value a = rows[i], b = rows[i + half];
-      rows[i] = code.shuffle(a, b, [&](int64_t lane) { return lane & half ? code.lanes + lane - half : lane; });
+      rows[i] =
+          code.shuffle(a, b, [&](int64_t lane) { return lane & half ? code.lanes + lane - half : lane; });
       rows[i + half] =
           code.shuffle(a, b, [&](int64_t lane) { return lane & half ? code.lanes + lane : lane + half; });
     }

@@ -7,14 +7,6 @@ using namespace mlir;
 
 namespace nautilus {
 
-/// A shortcut's values may lack axes that its results have.
-static void yieldAs(RewriterBase &rewriter, Location loc, SmallVector<Value> values, TypeRange types) {
-  for (auto [value, type] : llvm::zip_equal(values, types))
-    if (value.getType() != type)
-      value = tile::BroadcastOp::create(rewriter, loc, type, value);
-  scf::YieldOp::create(rewriter, loc, values);
-}
-
 /// A test for each vector would cost as much as the work that it saves, so only a scalar condition branches.
 static void expand(RewriterBase &rewriter, tile::ShortcutOp op) {
   Block &body = op.getRegion().front();
@@ -27,10 +19,10 @@ static void expand(RewriterBase &rewriter, tile::ShortcutOp op) {
   rewriter.setInsertionPoint(op);
   auto branch = scf::IfOp::create(rewriter, op.getLoc(), op.getResultTypes(), op.getCondition(), true);
   rewriter.setInsertionPointToEnd(branch.thenBlock());
-  yieldAs(rewriter, op.getLoc(), op.getValues(), op.getResultTypes());
+  scf::YieldOp::create(rewriter, op.getLoc(), op.getValues());
   rewriter.mergeBlocks(&body, branch.elseBlock());
   rewriter.setInsertionPointToEnd(branch.elseBlock());
-  yieldAs(rewriter, op.getLoc(), computed, op.getResultTypes());
+  scf::YieldOp::create(rewriter, op.getLoc(), computed);
   rewriter.replaceOp(op, branch);
 }
 

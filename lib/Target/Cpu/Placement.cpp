@@ -1,5 +1,5 @@
-// Where each kept tile lies in the scratch. A block's tiles are freed at its end, and before that a tile takes
-// the place of one of its own type that it is the last to read.
+// Where each kept tile lies in the scratch. A block's tiles are freed at its end, and before that a tile
+// takes the place of one of its own type that it is the last to read.
 #include "Plan.h"
 
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
@@ -40,7 +40,8 @@ Placement Plan::allocate(Type type, AxisName unit, bool mayHavePanels) {
 
 /// Whether nothing reads the tile after `until`, when `op` runs once for each time that the tile is made.
 bool Plan::isLastRead(Value tile, Operation *op, Operation *until) const {
-  for (Block *block = op->getBlock(); block != tile.getParentBlock(); block = block->getParentOp()->getBlock())
+  for (Block *block = op->getBlock(); block != tile.getParentBlock();
+       block = block->getParentOp()->getBlock())
     if (!isa<scf::IfOp>(block->getParentOp()))
       return false;
   return llvm::all_of(readers.lookup(tile), [&](Operation *reader) {
@@ -58,8 +59,8 @@ void Plan::place(Value tile, Operation *writer, ArrayRef<Value> donors, Operatio
     });
   };
   const Value *donor = llvm::find_if(donors, isFree);
-  Placement place = donor != donors.end() ? placementOf(*donor)
-                                          : allocate(tile.getType(), unitAxisOf(tile), !isView(tile));
+  Placement place =
+      donor != donors.end() ? placementOf(*donor) : allocate(tile.getType(), unitAxisOf(tile), !isView(tile));
   placements[tile] = std::move(place);
 }
 
@@ -77,8 +78,8 @@ void Plan::placeResults(Operation *op) {
       place(result, op, loop.getInitArgs()[n], op);
       placements[loop.getRegionIterArg(n)] = Placement(placementOf(result));
     } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
-      place(result, op, {branch.thenYield().getOperand(n), branch.elseYield().getOperand(n)},
-            branch.elseYield());
+      Cone given = coneOf({branch.thenYield().getOperand(n), branch.elseYield().getOperand(n)});
+      place(result, op, given.sources.getArrayRef(), branch.elseYield());
     } else if (auto dot = dyn_cast<tile::DotOp>(op)) {
       Cone start = coneOf(dot.getAccumulator());
       start.sources.set_subtract(coneOf({dot.getLhs(), dot.getRhs()}).sources);

@@ -38,9 +38,10 @@ private:
   void emitRows(const Point &point, int64_t rows) {
     if (!hasAxis(result, vectorAxis.name))
       return reduceAcrossLanes(point, rows);
-    emitter.forEachBlock(vectorAxis, block.vectors * plan.lanes, point, [&](const Point &corner, int64_t length) {
-      reduceInLanes(corner, rows, llvm::divideCeil(length, plan.lanes));
-    });
+    emitter.forEachBlock(vectorAxis, block.vectors * plan.lanes, point,
+                         [&](const Point &corner, int64_t length) {
+                           reduceInLanes(corner, rows, llvm::divideCeil(length, plan.lanes));
+                         });
   }
 
   Point pointOf(const Point &corner, int64_t row, int64_t vector) const {
@@ -63,9 +64,12 @@ private:
 
   Value accumulate(Value sum, const Point &point, Scope &scope) {
     Value input = op->getOperand(0);
-    if (dot)
-      return emitter.apply(Kind::Fma, {emitter.elementAt(input, point, scope),
-                                       emitter.elementAt(dot.getRhs(), point, scope), sum});
+    auto map = input.getDefiningOp<tile::MapOp>();
+    if (dot || (kind == Kind::Sum && map && map.getFunction() == Kind::Mul && plan.isFused(input))) {
+      Operation *product = dot ? op : map;
+      return emitter.apply(Kind::Fma, {emitter.elementAt(product->getOperand(0), point, scope),
+                                       emitter.elementAt(product->getOperand(1), point, scope), sum});
+    }
     if (plan.keptBy(input) != op)
       return combine(sum, emitter.elementAt(input, point, scope));
     Value term = emitter.compute(input.getDefiningOp(), point, scope);
@@ -118,10 +122,9 @@ private:
     int64_t step = block.vectors * plan.lanes, whole = vectorAxis.extent / step * step;
     Values sums(rows * block.vectors, identity());
     sums = emitter.forEachPoint(reduced, corner, sums, [&](const Point &point, Values running) {
-      running = code.loop(code.index(0), code.index(whole), code.index(step), running,
-                          [&](Number base, const Values &inner) {
-                            return accumulateStretch(point, base, step, inner);
-                          });
+      running = code.loop(
+          code.index(0), code.index(whole), code.index(step), running,
+          [&](Number base, const Values &inner) { return accumulateStretch(point, base, step, inner); });
       return accumulateStretch(point, code.index(whole), vectorAxis.extent - whole, running);
     });
     Scope scope;

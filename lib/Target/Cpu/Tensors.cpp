@@ -69,8 +69,9 @@ Value Emitter::gather(tile::LoadOp load, const Point &point, Scope &scope) {
     Scope own = scope;
     auto [elements, inside] = locate(tensor, load.getOffsets(), load.getAlong(), point, own);
     bool vector = Code::isVector(elements);
-    Value pointer = LLVM::SelectOp::create(code, inside, code.advance(tensor.pointer, tensor.element, elements),
-                                           vector ? code.splat(zeros) : zeros);
+    Value pointer =
+        LLVM::SelectOp::create(code, inside, code.advance(tensor.pointer, tensor.element, elements),
+                               vector ? code.splat(zeros) : zeros);
     if (!vector)
       return {code.load(pointer, tensor.element, false)};
     Value lanes = LLVM::masked_gather::create(code, code.storedTypeOf(tensor.element, true), pointer,
@@ -82,12 +83,13 @@ Value Emitter::gather(tile::LoadOp load, const Point &point, Scope &scope) {
 
   Scope ends;
   Access first = locate(tensor, load.getOffsets(), load.getAlong(), point, ends);
-  Access last =
-      locate(tensor, load.getOffsets(), load.getAlong(), shifted(point, scope.vectorAxis, plan.lanes - 1), ends);
+  Access last = locate(tensor, load.getOffsets(), load.getAlong(),
+                       shifted(point, scope.vectorAxis, plan.lanes - 1), ends);
   auto atOnce = [&]() -> Values {
     return {code.load(code.advance(tensor.pointer, tensor.element, first.elements), tensor.element, true)};
   };
-  return code.choose(first.inside & last.inside & code.of(tensor.strides.back()).equals(1), atOnce, byLanes)[0];
+  return code.choose(first.inside & last.inside & code.of(tensor.strides.back()).equals(1), atOnce,
+                     byLanes)[0];
 }
 
 /// The positions from 0 to `extent` that fall in a dimension, when the first falls on `offset`.
@@ -96,8 +98,8 @@ static std::pair<Number, Number> clip(Number offset, Number dimension, int64_t e
   return {atLeast(-offset, 0), atMost(dimension - offset, extent)};
 }
 
-/// Points into the tensor if the box is inside and its rows are contiguous, and else at a copy filled out with
-/// zeros. So each nest is compiled once, and tests no bounds.
+/// Points into the tensor if the box is inside and its rows are contiguous, and else at a copy filled out
+/// with zeros. So each nest is compiled once, and tests no bounds.
 Memory Emitter::view(tile::LoadOp load) {
   const Tensor &tensor = tensorOf(load.getTensor());
   Memory spare = memoryAt(plan.placementOf(load), load.getType()), box = spare;
@@ -140,8 +142,9 @@ void Emitter::copyClipped(tile::LoadOp load, const Memory &to, const Memory &fro
   Number any = code.truth(true);
   for (auto [n, name] : llvm::enumerate(load.getAlong().getAsRange<StringAttr>())) {
     Value given = load.getOffsets()[n];
-    auto [first, end] = clip(code.of(convert(scalars.at(given), elementOfValue(given), Element::I64)),
-                             code.of(tensor.shape[n]), name.empty() ? 1 : tile::findAxis(to.axes, name)->extent);
+    auto [first, end] =
+        clip(code.of(convert(scalars.at(given), elementOfValue(given), Element::I64)),
+             code.of(tensor.shape[n]), name.empty() ? 1 : tile::findAxis(to.axes, name)->extent);
     any = any & (first < end);
     if (!name.empty())
       spans.push_back({name, first, end, code.of(tensor.strides[n])});
@@ -167,7 +170,8 @@ void Emitter::copyClipped(tile::LoadOp load, const Memory &to, const Memory &fro
   code.branch(any, [&] { copySpans(copySpans, spans); });
 }
 
-/// Stored tensors are dense, so a row is contiguous. Only its vectors that reach into the tensor are computed.
+/// Stored tensors are dense, so a row is contiguous. Only its vectors that reach into the tensor are
+/// computed.
 void Emitter::storeRow(tile::StoreOp store, Axis axis, Point point) {
   const Tensor &tensor = tensorOf(store.getTensor());
   Scope outside;
@@ -178,18 +182,20 @@ void Emitter::storeRow(tile::StoreOp store, Axis axis, Point point) {
     inside = inside & code.of(elementAt(std::exchange(mask, nullptr), point, outside));
   Value row = code.advance(tensor.pointer, tensor.element, elements + offset);
   auto [first, end] = clip(offset, code.of(tensor.shape.back()), axis.extent);
-  code.loop(first & -plan.lanes, select(inside, end, 0), plan.lanes, [&, first = first, end = end](Number base) {
-    point[axis.name] = {base, plan.lanes};
-    Scope scope{axis.name};
-    Value value = elementAt(store.getValue(), point, scope), pointer = code.advance(row, tensor.element, base);
-    auto masked = [&] {
-      Number lanes = code.laneMask(first - base, end - base);
-      LLVM::MaskedStoreOp::create(code, code.toStored(value), pointer,
-                                  mask ? lanes & code.of(elementAt(mask, point, scope)) : lanes, 1);
-    };
-    Number whole = mask ? code.truth(false) : (base >= first) & (base + plan.lanes <= end);
-    code.branch(whole, [&] { code.store(value, pointer); }, masked);
-  });
+  code.loop(first & -plan.lanes, select(inside, end, 0), plan.lanes,
+            [&, first = first, end = end](Number base) {
+              point[axis.name] = {base, plan.lanes};
+              Scope scope{axis.name};
+              Value value = elementAt(store.getValue(), point, scope),
+                    pointer = code.advance(row, tensor.element, base);
+              auto masked = [&] {
+                Number lanes = code.laneMask(first - base, end - base);
+                LLVM::MaskedStoreOp::create(code, code.toStored(value), pointer,
+                                            mask ? lanes & code.of(elementAt(mask, point, scope)) : lanes, 1);
+              };
+              Number whole = mask ? code.truth(false) : (base >= first) & (base + plan.lanes <= end);
+              code.branch(whole, [&] { code.store(value, pointer); }, masked);
+            });
 }
 
 void Emitter::emitStore(tile::StoreOp store) {

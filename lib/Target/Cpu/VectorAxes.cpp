@@ -89,7 +89,8 @@ RegisterBlock Plan::registerBlockOf(Operation *reduction) const {
       rows = axis;
   // Eight sums in flight hide the latency of two FMA units.
   if (vectorAxis == dot.getContractedAxis())
-    return {std::min<int64_t>(vectors, rows.extent >= 4 ? 2 : 4), std::min<int64_t>(rows.extent, 4), rows.name};
+    return {std::min<int64_t>(vectors, rows.extent >= 4 ? 2 : 4), std::min<int64_t>(rows.extent, 4),
+            rows.name};
   vectors = std::min(vectors, rows.extent == 1 ? 8 : panelVectors);
   // Each row also needs an address register.
   int64_t most = std::min<int64_t>(8, cpu.vectorRegisters * 3 / 4 / vectors);

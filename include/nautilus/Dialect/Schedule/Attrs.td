@@ -17,9 +17,9 @@ class ListOf<string name> : OptionalParameter<"::mlir::ArrayAttr", name>;
 def FusionAttr : Schedule_Attr<"Fusion", "fusion"> {
   let summary = "Stage 1: where kernels are cut, and how their reductions run";
   let parameters = (ins
-    ListOf<"definitions that are stored, each by a kernel, and read back">:$stored,
-    ListOf<"definitions whose dependent reductions take a pass each, though a repair exists">:$passes,
-    OptionalParameter<"::mlir::DictionaryAttr", "for a stored definition, the pieces of its reduction">:$splits);
+    ListOf<"for each kernel in order, the definitions that it stores; the first names it">:$stored,
+    ListOf<"reductions that take a pass of their own, though a repair exists">:$passes,
+    OptionalParameter<"::mlir::DictionaryAttr", "for a kernel, the number of pieces of each of its loops">:$splits);
 }
 
 def TilingAttr : Schedule_Attr<"Tiling", "tiling"> {

@@ -1,0 +1,86 @@
+// Splits a loop when its kernel has too few tasks for the device, and the time that idle processors lose is
+// well above that of another launch and of the partial results' trip through memory.
+#include "FusionCosts.h"
+
+#include "nautilus/Analysis/Factors.h"
+#include "nautilus/Analysis/Program.h"
+#include "nautilus/Dialect/Schedule/Attrs.h"
+#include "nautilus/Scheduler/Fusion.h"
+
+#include "mlir/IR/Builders.h"
+
+using namespace mlir;
+
+namespace nautilus {
+
+using namespace fusion;
+
+static constexpr double kTile = 128, kLeastRows = 64, kShortestPiece = 256;
+/// A kernel that only streams memory needs several tasks on each processor to keep enough loads in flight.
+static constexpr double kStreamsPerProcessor = 4;
+
+static int64_t piecesOf(const Loop &loop, const Kernel &kernel, ProgramOp program) {
+  Variation variation(kernel);
+  Rates rates(program);
+  auto extent = [&](Expr index) { return typicalVolume(index, program); };
+
+  DenseSet<Expr> tiled;
+  double products = 0, bytes = 0, partialBytes = 0;
+  forEachSum(loop, [&](ArrayRef<Expr> binders, Expr term) {
+    std::optional<Sides> sides = sidesOf(factorsOf(term), binders, variation, program);
+    if (!sides)
+      return;
+    tiled.insert_range(ArrayRef({sides->row, sides->column}));
+    double padding = std::max(1.0, kLeastRows / std::min(extent(sides->row), extent(sides->column)));
+    products += typicalVolume(variation.of(term), program) * (deviceOf(program).gpu ? padding : 1);
+  });
+  DenseSet<Expr> reads;
+  for (const State &state : loop.states) {
+    reads.insert_range(readsOf(state.term));
+    partialBytes += 4 * typicalVolume(variation.of(state.value), program);
+  }
+  for (Expr read : reads) {
+    bytes += typicalVolume(read.freeIndices(), program) * static_cast<double>(bytesOf(read.element()));
+    // A task takes a stretch of a parallel index that runs along memory.
+    if (!read.subscripts().empty() && dependsOnAny(read, loop.indices))
+      tiled.insert(read.subscripts().back());
+  }
+
+  double tasks = 1, processors = deviceOf(program).processors;
+  for (Expr index : kernel.parallel)
+    tasks *= tiled.contains(index) ? std::ceil(extent(index) / kTile) : extent(index);
+  if (2 * tasks > processors)
+    return 1;
+  double shortest = loop.indices.size() == 1 ? kShortestPiece : 1;
+  double wanted = processors * (products > 0 ? 1 : kStreamsPerProcessor);
+  double pieces =
+      std::floor(std::min({wanted / tasks, extent(loop.indices[0]) / shortest, bytes / (32 << 10)}));
+  if (pieces < 2)
+    return 1;
+
+  double work = std::max(products * rates.multiplyAdd, bytes * rates.byte);
+  double saved = work * (processors / tasks - std::max(1.0, processors / (tasks * pieces)));
+  return saved > 2 * (3 * rates.launch + 2 * pieces * partialBytes * rates.byte)
+             ? static_cast<int64_t>(pieces)
+             : 1;
+}
+
+LogicalResult chooseSplits(ProgramOp program) {
+  FusionAttr given = scheduleOf(program).getFusion();
+  if (given && given.getSplits())
+    return success();
+  Builder builder(program.getContext());
+  NamedAttrList splits;
+  for (const Kernel &kernel : kernelsOf(program)) {
+    auto pieces =
+        llvm::map_to_vector(kernel.loops, [&](const Loop &loop) { return piecesOf(loop, kernel, program); });
+    if (llvm::any_of(pieces, [](int64_t count) { return count > 1; }))
+      splits.append(kernel.name, builder.getI64ArrayAttr(pieces));
+  }
+  decide(program, FusionAttr::get(program.getContext(), given ? given.getStored() : ArrayAttr(),
+                                  given ? given.getPasses() : ArrayAttr(),
+                                  splits.getDictionary(program.getContext())));
+  return success();
+}
+
+} // namespace nautilus

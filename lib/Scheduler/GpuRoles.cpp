@@ -42,7 +42,7 @@ static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
   MatrixPlan plan = planMatrixProducts(kernel, device);
   if (plan.products.empty())
     return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warpsForElements(kernel), false, 1,
-                          false, false, false);
+                          false, false, false, /*cluster=*/1, /*orders=*/{});
 
   int64_t groups = groupsForRows(plan.rows.extent), warps = groups * simt::kGroupWarps;
   int64_t once = kSharedReserve + warps * kLeastDrainBytes, eachSlot = 0;
@@ -61,7 +61,7 @@ static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
   // The hardware deals uneven tasks out as processors come free, which a fixed stride cannot.
   bool persistent = producer && !isUneven(kernel);
   return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warps, producer, slots, producer,
-                        chained && groups > 1, persistent);
+                        chained && groups > 1, persistent, /*cluster=*/1, /*orders=*/{});
 }
 
 LogicalResult chooseRoles(ProgramOp program) {

@@ -39,13 +39,19 @@ def RolesAttr : Schedule_Attr<"Roles", "roles"> {
     `warps` compute. With `producer`, one more group of warps issues the bulk copies, into rings of `slots`.
     `overlap` lets asynchronous products run on under other work, and `stagger` makes the computing groups take
     turns to issue them. A `persistent` kernel has one block a processor, each of which walks many tasks.
+
+    `orders` lists, for each loop of products, the nodes of its graph in the order in which a trip runs them.
+    "name@1" is in stage 1: it runs a trip behind the nodes of stage 0.
   }];
   let parameters = (ins "::mlir::StringAttr":$kernel, "int64_t":$warps,
                         DefaultValuedParameter<"bool", "false">:$producer,
                         DefaultValuedParameter<"int64_t", "1">:$slots,
                         DefaultValuedParameter<"bool", "false">:$overlap,
                         DefaultValuedParameter<"bool", "false">:$stagger,
-                        DefaultValuedParameter<"bool", "false">:$persistent);
+                        DefaultValuedParameter<"bool", "false">:$persistent,
+                        DefaultValuedParameter<"int64_t", "1",
+                                               "blocks that share the copies of a factor by multicast">:$cluster,
+                        OptionalParameter<"::mlir::DictionaryAttr", "for a loop, its nodes in order">:$orders);
 }
 
 def ScheduleAttr : Schedule_Attr<"Schedule", "plan"> {

@@ -123,7 +123,8 @@ Type registerTypeOf(Element element, MLIRContext *context) {
 }
 
 Value emitCast(ImplicitLocOpBuilder &builder, Value input, Element from, Element to) {
-  if (from == to)
+  // An f8E5M2 may be infinite, and a cast to it saturates.
+  if (from == to && to != Element::F8E5M2)
     return input;
   Number x = widen({builder, input}, from);
   if (to == Element::I1)

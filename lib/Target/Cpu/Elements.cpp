@@ -13,7 +13,7 @@ static Value callIntrinsic(Code &code, StringRef name, ValueRange operands) {
       .getResult(0);
 }
 
-/// 2^r for r in [0, 1], within 2.5 units of the last place of an f32. scripts/fit_polynomials.py gives it.
+/// 2^r for r in [0, 1], within 3 units of the last place of an f32. scripts/fit_polynomials.py gives it.
 static Number powerOfFraction(Number r) {
   return polynomial(r, {1, 0.6931513132, 0.24016444, 0.05579993808, 0.009017005219, 0.001867139005});
 }

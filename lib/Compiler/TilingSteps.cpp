@@ -13,7 +13,7 @@ llvm::ArrayRef<Step> tilingSteps() {
       {"nautilus-tile", "Turn each kernel into tasks and loops over tiles", tileKernels},
       // The rewrites below count a value's readers, so none may be dead or repeated.
       cleanUp,
-      {"tile-reciprocals", "Turn quotients that share a divisor into products", useReciprocals},
+      {"tile-reciprocals", "Turn quotients that share a divisor into products", invertDivisors},
       {"tile-exp2", "Turn exponentials into base 2, and fold their scales", useExp2},
       {"tile-skip-repairs", "Skip the repair of an accumulator when its factor is 1", skipRepairs},
       cleanUp,

@@ -18,7 +18,7 @@ mlir::LogicalResult tileKernels(ProgramOp program);
 mlir::LogicalResult cleanUpTiles(ProgramOp program);
 
 /// Turns quotients that share a divisor into products.
-mlir::LogicalResult useReciprocals(ProgramOp program);
+mlir::LogicalResult invertDivisors(ProgramOp program);
 
 /// Turns f32 exponentials into exp2, of one fma where they have a reference point.
 mlir::LogicalResult useExp2(ProgramOp program);

@@ -116,12 +116,14 @@ private:
     return extreme->getParentOfType<KernelOp>().walk(named).wasInterrupted();
   }
 
-  /// Applies the last repair. It is between 2^-8 and 1, so it may join a divisor, which is often smaller.
+  /// Applies the last repair. It is between 2^-8 and 1, so it may join a further factor, which is often
+  /// smaller.
   Expr settle(Expr node, Expr last) {
     if (llvm::any_of(sums, [&](StateOp sum) { return sum.getState() == node; }))
       return Expr::apply(Kind::Mul, {node, last});
-    if (node.is(Kind::Div) && node.operand(0).is(Kind::Mul) && node.operand(0).operand(1) == last)
-      return Expr::apply(Kind::Mul, {node.operand(0).operand(0), node.with({last, node.operand(1)})});
+    for (size_t side : llvm::seq(node.is(Kind::Mul) ? 2 : node.is(Kind::Div) ? 1 : 0))
+      if (Expr repaired = node.operand(side); repaired.is(Kind::Mul) && repaired.operand(1) == last)
+        return repaired.with({repaired.operand(0), node.with({last, node.operand(1 - side)})});
     return node;
   }
 

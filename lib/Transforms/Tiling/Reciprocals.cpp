@@ -44,7 +44,7 @@ static void joinScales(tile::MapOp function) {
   function->setOperand(0, builder.map(Kind::Mul, {x, builder.map(Kind::Mul, {a, b})}));
 }
 
-LogicalResult useReciprocals(ProgramOp program) {
+LogicalResult invertDivisors(ProgramOp program) {
   for (tile::KernelOp kernel : program.getOps<tile::KernelOp>()) {
     bool inverted = false;
     kernel.walk([&](tile::MapOp map) {

@@ -214,7 +214,8 @@ void Instructions::barrier(Value id, int64_t threads) {
 }
 
 void Instructions::barrierArrive(Value id, int64_t threads) {
-  NVVM::BarrierArriveOp::create(*this, id, int32(threads));
+  LLVM::CallIntrinsicOp::create(*this, getStringAttr("llvm.nvvm.barrier.cta.arrive.aligned.count"),
+                                {id, int32(threads)});
 }
 
 // The election stands in the same statement as its use, where the assembler sees that one lane runs it.

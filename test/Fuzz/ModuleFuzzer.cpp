@@ -1,4 +1,5 @@
-// Any bytes are either refused with an InputError, or are a Module that survives being written and read again.
+// Any bytes are either refused with an InputError, or are a Module that survives being written and read
+// again.
 #include "nautilus/Module/Error.h"
 #include "nautilus/Module/ModuleFile.h"
 

@@ -7,6 +7,9 @@
 using namespace mlir;
 using namespace nautilus;
 
+/// LLVM's allocators poison their memory in inline code, which the uninstrumented libraries do not undo.
+extern "C" const char *__asan_default_options() { return "allow_user_poisoning=0"; }
+
 static void require(bool holds, const char *what) {
   if (!holds)
     llvm::report_fatal_error(what);
@@ -20,7 +23,8 @@ static std::string print(ModuleOp module) {
 
 static void evaluateSmall(SpecOp spec) {
   NamedAttrList small;
-  for (NamedAttribute size : llvm::concat<const NamedAttribute>(spec.getStaticSizes(), spec.getDynamicSizes()))
+  for (NamedAttribute size :
+       llvm::concat<const NamedAttribute>(spec.getStaticSizes(), spec.getDynamicSizes()))
     small.append(size.getName(), Builder(spec).getI64IntegerAttr(size.getName().strref().back() % 4));
   DictionaryAttr sizes = small.getDictionary(spec.getContext());
   // The estimate leaves out example lines, whose reductions may be of any length.
@@ -30,7 +34,8 @@ static void evaluateSmall(SpecOp spec) {
   if (reference::estimateWork(spec, sizes).operations > 1e5)
     return;
   FailureOr<reference::Inputs> inputs = reference::generateInputs(spec, sizes, 0);
-  require(succeeded(inputs) && succeeded(reference::evaluate(spec, sizes, *inputs)), "a small spec was refused");
+  require(succeeded(inputs) && succeeded(reference::evaluate(spec, sizes, *inputs)),
+          "a small spec was refused");
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {

@@ -151,7 +151,12 @@ class Generator:
         bound, extent = size.name, size.value
         if self.chance(self.oddness):
             bound, extent = self.pick(
-                [(f"{bound} + 3", extent + 3), (f"{bound} - 2", extent - 2), (f"{bound} floordiv 2", extent // 2), ("3", 3)]
+                [
+                    (f"{bound} + 3", extent + 3),
+                    (f"{bound} - 2", extent - 2),
+                    (f"{bound} floordiv 2", extent // 2),
+                    ("3", 3),
+                ]
             )
         return Index(self.pick(names[:3]), bound, extent)
 
@@ -218,7 +223,13 @@ class Generator:
             return self.pick([f"({j.name} < {limit})", f"({limit} <= {j.name})", f"({limit} <= {j.name} <= {i.name})"])
         return self.pick(
             [
-                *["({j} <= {i})", "({j} <= {i})", "({j} > {i})", "({j} <= {i} + ({n}) - ({m}))", "(0 <= {i} - {j} < 20)"],
+                *[
+                    "({j} <= {i})",
+                    "({j} <= {i})",
+                    "({j} > {i})",
+                    "({j} <= {i} + ({n}) - ({m}))",
+                    "(0 <= {i} - {j} < 20)",
+                ],
                 *["({j} <= {i} or {j} < 5)", "({i} floordiv 16 == {j} floordiv 16)", "(abs({i} - {j}) < 40)"],
                 *["({j} >= 70)", "({j} < ({n}) - 3)", "({j} mod 2 == 0)", "(not {i} == {j})", "(2 * {j} + {i} < 90)"],
             ]

@@ -54,7 +54,13 @@ class Runner:
             command = [BUILD / "bin/nautilus-run", "case.mlir", f"--target={self.target}", *flags, *arguments]
             try:
                 return subprocess.run(
-                    command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=self.timeout, check=False
+                    command,
+                    cwd=folder,
+                    capture_output=True,
+                    text=True,
+                    errors="replace",
+                    timeout=self.timeout,
+                    check=False,
                 )
             except subprocess.TimeoutExpired:
                 return subprocess.CompletedProcess(command, 124, "", "error: out of time")
@@ -77,9 +83,7 @@ class Runner:
                 text, schedule = scheduled, done.stdout
             elif done.returncode != 1:
                 return Outcome(done.returncode, done.stderr[-3000:], scheduled)
-        outcome = self.verify(text)
-        # The schedule was accepted for the aligned variant, and this run may need the other.
-        return self.verify(spec) if outcome.status == 1 and text != spec else outcome
+        return self.verify(text)
 
     def smallest(self, case, failure, most_trials=250):
         return self.run(shrink(case, lambda smaller: self.run(smaller).kind() == failure.kind(), most_trials))

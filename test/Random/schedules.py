@@ -1,56 +1,79 @@
 """Changes a schedule at random, as a user might edit one. The compiler may refuse the result, but not miscompile it."""
 
+import json
 import random
 import re
 
 EXTENTS = [1, 2, 4, 8, 16, 16, 24, 32, 32, 48, 64, 64, 96, 128, 128, 176, 192, 256]
+ROLES = {"warps": [1, 2, 4, 8, 12], "slots": [1, 2, 3, 4, 5], "cluster": [1, 2]}
+SWITCHES = ["producer", "overlap", "stagger", "persistent"]
 
 
-def quoted(names):
-    return "[" + ", ".join(f'"{name}"' for name in names) + "]"
+def fields_of(decision):
+    """From the text between an attribute's angle brackets."""
+    fields, depth, start = {}, 0, 0
+    for position, character in enumerate(decision + ","):
+        depth += (character in "[{") - (character in "]}")
+        if character == "," and depth == 0:
+            name, _, value = decision[start:position].partition("=")
+            fields[name.strip()], start = value.strip(), position + 1
+    return {name: value for name, value in fields.items() if name}
 
 
-def set_field(decision, name, value):
-    """`decision` is the text between the angle brackets of one attribute. A value of None removes the field."""
-    rest = re.sub(rf"(^|,)\s*{name} = (\[.*?\]|\{{.*?\}}|[^,]*)", "", decision).lstrip(", ")
-    return ", ".join(filter(None, [rest, value is not None and f"{name} = {value}"]))
+def text_of(fields):
+    return ", ".join(f"{name} = {value}" for name, value in fields.items())
 
 
-def change_fusion(chance, decision, definitions):
-    names = chance.sample(definitions, chance.randint(1, min(3, len(definitions))))
-    field = chance.choice(["stored", "passes", "splits"])
-    if field == "splits":
-        return set_field(decision, field, f"{{{names[0]} = {chance.choice([2, 3, 8])}}}")
-    return set_field(decision, field, quoted(names))
+def change_fusion(chance, fields, definitions):
+    kernels = json.loads(fields.get("stored", "[]"))
+    stored = [name for kernel in kernels for name in kernel]
+    inlined = [name for name in definitions if name not in stored]
+    choice = chance.random()
+    if choice < 0.4 and kernels:
+        pieces = [chance.choice([1, 2, 3, 8]) for _ in range(chance.choice([1, 1, 1, 2]))]
+        return fields | {"splits": f"{{{chance.choice(kernels)[0]} = {pieces}}}"}
+    if choice < 0.6:
+        return fields | {"passes": json.dumps(chance.sample(definitions, (len(definitions) + 1) // 2)), "splits": "{}"}
+    stored += chance.sample(inlined, min(len(inlined), 2))
+    return {"stored": json.dumps([[name] for name in definitions if name in stored])}
 
 
-def change_tiling(chance, decision):
-    order = re.findall(r'"(.*?)"', "".join(re.findall(r"order = \[.*?\]", decision)))
-    extents = list(re.finditer(r"= (\d+) : i64", decision))
-    if extents and chance.random() < 0.7:
-        extent = chance.choice(extents)
-        old = int(extent[1])
-        new = chance.choice([chance.choice(EXTENTS), old * 2, max(old // 2, 1)])
-        return f"{decision[: extent.start(1)]}{new}{decision[extent.end(1) :]}"
+def change_tiling(chance, fields):
+    tiles = {name: int(extent.split()[0]) for name, extent in fields_of(fields["tiles"][1:-1]).items()}
+    order = json.loads(fields.get("order", "[]"))
+    if tiles and (len(order) < 2 or chance.random() < 0.7):
+        name = chance.choice(list(tiles))
+        tiles[name] = chance.choice([chance.choice(EXTENTS), tiles[name] * 2, max(tiles[name] // 2, 1)])
+        return fields | {"tiles": f"{{{text_of(tiles)}}}"}
     chance.shuffle(order)
-    field, value = chance.choice([("order", quoted(order)), ("reversed", quoted(order[:1])), ("group", 3)])
-    return set_field(decision, field, value)
+    return fields | chance.choice([{"order": json.dumps(order)}, {"reversed": json.dumps(order[:1])}, {"group": 3}])
 
 
-def change_roles(chance, decision):
-    choices = {"warps": [1, 2, 4, 8, 12], "slots": [1, 2, 3, 4, 5]}
-    field = chance.choice(["warps", "slots", "producer", "overlap", "stagger", "persistent"])
-    return set_field(decision, field, chance.choice(choices.get(field, ["true", "false"])))
+def change_roles(chance, fields):
+    name = chance.choice([*ROLES, *SWITCHES])
+    value = chance.choice(ROLES[name]) if name in ROLES else "false" if fields.get(name) == "true" else "true"
+    return {key: old for key, old in fields.items() if key != "orders"} | {name: value}
 
 
 def changed(schedule, seed, definitions):
+    """One decision is changed. Those of later stages are mostly left out, for the scheduler to fill in."""
     chance = random.Random(seed)
-    decisions = list(re.finditer(r"#schedule\.(tiling|roles)<(.*?)>", schedule))
-    if not decisions or chance.random() < 0.3:
-        # Other kernels need other tilings, which the scheduler fills in.
-        version = re.search(r"version = \d+", schedule)[0]
-        fusion = re.search(r"fusion = (?:#schedule\.fusion)?<(.*?)>", schedule)
-        return f"#schedule.plan<{version}, fusion = <{change_fusion(chance, fusion[1] if fusion else '', definitions)}>>"
-    decision = chance.choice(decisions)
-    new = (change_tiling if decision[1] == "tiling" else change_roles)(chance, decision[2])
-    return schedule[: decision.start(2)] + new + schedule[decision.end(2) :]
+    stages = {
+        stage: [fields_of(text) for text in re.findall(rf"#schedule\.{stage}<(.*?)>", schedule, re.DOTALL)]
+        for stage in ("fusion", "tiling", "roles")
+    }
+    fusion, tilings, roles = stages.values()
+    stage = chance.choice([stage for stage, decisions in stages.items() if decisions])
+    position = chance.randrange(len(stages[stage]))
+    if stage == "fusion":
+        fusion, tilings, roles = [change_fusion(chance, fusion[0], definitions)], [], []
+    elif stage == "tiling":
+        tilings[position] = change_tiling(chance, tilings[position])
+        roles = roles if chance.random() < 0.2 else []
+    else:
+        roles[position] = change_roles(chance, roles[position])
+    plan = {"version": re.search(r"version = (\d+)", schedule)[1], "fusion": f"#schedule.fusion<{text_of(fusion[0])}>"}
+    for key, stage, decisions in [("tilings", "tiling", tilings), ("roles", "roles", roles)]:
+        if decisions:
+            plan[key] = "[" + ", ".join(f"#schedule.{stage}<{text_of(fields)}>" for fields in decisions) + "]"
+    return f"#schedule.plan<{text_of(plan)}>"

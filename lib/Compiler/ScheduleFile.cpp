@@ -60,12 +60,8 @@ static LogicalResult checkForm(ScheduleAttr schedule, Location where) {
   if (failed(checkOnePerKernel<TilingAttr>(schedule.getTilings(), "tilings", where)) ||
       failed(checkOnePerKernel<RolesAttr>(schedule.getRoles(), "roles", where)))
     return failure();
-  if (FusionAttr fusion = schedule.getFusion()) {
-    if (!holdsOnlyNames(fusion.getStored()) || !holdsOnlyNames(fusion.getPasses()))
-      return emitError(where) << "'stored' and 'passes' are lists of names in quotes";
-    if (!holdsOnlyCounts(fusion.getSplits()))
-      return emitError(where) << "each of the 'splits' must be an integer from 1 to 2^31 - 1";
-  }
+  if (FusionAttr fusion = schedule.getFusion(); fusion && !holdsOnlyNames(fusion.getPasses()))
+    return emitError(where) << "'passes' is a list of names in quotes";
   if (ArrayAttr tilings = schedule.getTilings())
     for (TilingAttr tiling : tilings.getAsRange<TilingAttr>()) {
       if (!holdsOnlyNames(tiling.getOrder()) || !holdsOnlyNames(tiling.getReversed()))

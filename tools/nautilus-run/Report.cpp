@@ -70,10 +70,12 @@ static json::Value toJson(const Launch &launch) {
 
 static json::Value toJson(const ResultReport &result) {
   json::Object object{{"name", text(result.name)}, {"type", result.type}};
+  if (result.tolerance)
+    object["tolerance"] = number(result.tolerance->relative);
   if (const std::optional<Verdict> &verdict = result.verdict) {
     object["verified"] = verdict->comparison.passed;
     object["mismatches"] = verdict->comparison.mismatches;
-    object["tolerance"] = number(verdict->tolerance.relative);
+
     object["rms_error"] = number(verdict->comparison.rmsError);
     object["worst"] = json::Object{{"at", json::Array(verdict->at)},
                                    {"error", number(verdict->comparison.worstError)},
@@ -160,7 +162,7 @@ static std::string summarize(const ResultReport &result) {
     return line + ", verified: equal to the reference";
   return line + formatv(", verified: worst error {0} at {1}, tolerance {2}",
                         threeDigits(comparison.worstError), toString(result.verdict->at),
-                        threeDigits(result.verdict->tolerance.relative))
+                        threeDigits(result.tolerance->relative))
                     .str();
 }
 
@@ -218,14 +220,14 @@ void Report::printMismatches(llvm::raw_ostream &out) const {
       continue;
     const Verdict &verdict = *result.verdict;
     out << formatv("error: '{0}' ({1}) differs from the reference: ", result.name, result.type);
-    if (verdict.comparison.mismatches > verdict.tolerance.mismatches)
+    if (verdict.comparison.mismatches > result.tolerance->mismatches)
       out << verdict.comparison.mismatches << " elements are out of tolerance";
     else
       out << "the relative rms error is " << threeDigits(verdict.comparison.rmsError) << ", and at most "
-          << threeDigits(verdict.tolerance.relative / 5) << " is allowed";
+          << threeDigits(result.tolerance->relative / 5) << " is allowed";
     out << formatv("\nnote: the worst, at {0}, is {1} and should be {2}; the tolerance is {3}\n",
                    toString(verdict.at), verdict.actual, verdict.expected,
-                   threeDigits(verdict.tolerance.relative));
+                   threeDigits(result.tolerance->relative));
     if (verdict.discontinuous)
       out << "note: it depends on a comparison or a rounding, where a tiny error can move a few elements by "
              "a whole "

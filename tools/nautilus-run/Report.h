@@ -9,7 +9,6 @@ namespace nautilus::run {
 
 struct Verdict {
   Comparison comparison;
-  Tolerance tolerance;
   /// The worst element; no values if the result is empty.
   Shape at;
   std::string actual, expected;
@@ -18,6 +17,8 @@ struct Verdict {
 
 struct ResultReport {
   std::string name, type, file;
+  /// What a verification allows; known wherever the reference interpreter has run.
+  std::optional<Tolerance> tolerance;
   std::optional<Verdict> verdict;
 };
 

@@ -103,8 +103,15 @@ static std::string formatReal(double value, Element element) {
   return text;
 }
 
+void chooseTolerances(const Source &source, const Options &options, const Tensors &results, Report &report) {
+  for (ResultReport &listed : report.results)
+    listed.tolerance = {relativeTolerance(source, options, listed.name, results.at(listed.name).element),
+                        options.absoluteTolerance, options.mismatches};
+}
+
 void verifyResults(const Source &source, const Options &options, const Tensors &results,
                    const reference::Evaluation &evaluation, Report &report) {
+  chooseTolerances(source, options, results, report);
   report.strayReads = evaluation.strayReads;
   for (auto [listed, expected] : llvm::zip_equal(report.results, evaluation.results)) {
     const HostTensor &actual = results.at(expected.name);
@@ -112,9 +119,8 @@ void verifyResults(const Source &source, const Options &options, const Tensors &
       throw InputError("the module gives '" + expected.name + "' as " + actual.type() +
                        ", and the spec does not");
     Verdict &verdict = listed.verdict.emplace();
-    verdict.tolerance = {relativeTolerance(source, options, expected.name, actual.element),
-                         options.absoluteTolerance, options.mismatches};
-    verdict.comparison = compare(actual, expected, verdict.tolerance);
+
+    verdict.comparison = compare(actual, expected, *listed.tolerance);
     verdict.discontinuous = expected.discontinuous;
     if (!actual.size())
       continue;

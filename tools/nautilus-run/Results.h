@@ -16,7 +16,10 @@ void saveResults(const Options &options, const Tensors &inputs, const Tensors &r
 
 reference::Evaluation evaluateReference(SpecOp spec, mlir::DictionaryAttr sizes, const Tensors &inputs);
 
-/// Gives each result of the report its verdict.
+/// Gives each result of the report its tolerance.
+void chooseTolerances(const Source &source, const Options &options, const Tensors &results, Report &report);
+
+/// Gives each result of the report its tolerance and its verdict.
 void verifyResults(const Source &source, const Options &options, const Tensors &results,
                    const reference::Evaluation &expected, Report &report);
 

@@ -137,6 +137,7 @@ public:
     for (const reference::Result &result : evaluation.results)
       results[result.name] = HostTensor::from(result.values);
     saveResults(options, inputs, results, namesOf(spec.getOutputs()), files, report);
+    chooseTolerances(source, options, results, report);
     files.commit();
   }
 

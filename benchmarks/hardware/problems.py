@@ -1,0 +1,55 @@
+"""What is timed, the most wanted first."""
+
+import math
+from typing import NamedTuple
+
+
+class Problem(NamedTuple):
+    example: str
+    sizes: dict[str, int]
+    flops: int = 0
+    # Whether `pack.py --schedules` tries others than the compiler's choice.
+    swept: bool = False
+
+    @property
+    def name(self) -> str:
+        return " ".join([self.example, *(f"{name}={value}" for name, value in self.sizes.items())])
+
+
+def attention(length: int, head: int, causal: bool, swept: bool = False) -> Problem:
+    """As in the FlashAttention papers: 16K tokens a batch, a width of 2048, and half of the FLOPs if causal."""
+    sizes = {"B": max(1, 16384 // length), "H": 2048 // head, "S": length, "T": length, "D": head}
+    flops = 4 * math.prod(sizes.values())
+    if causal:
+        return Problem("attention/causal_gqa", sizes | {"G": sizes["H"]}, flops // 2, swept)
+    return Problem("attention", sizes, flops, swept)
+
+
+def product(m: int, n: int, k: int, swept: bool = False) -> Problem:
+    return Problem("matmul/plain", {"M": m, "N": n, "K": k}, 2 * m * n * k, swept)
+
+
+BOTH = (False, True)
+PROBLEMS = [
+    *(attention(16384, 128, causal, swept=True) for causal in BOTH),
+    product(8192, 8192, 8192, swept=True),
+    product(4096, 4096, 4096, swept=True),
+    Problem("matmul/linear_gelu", {}, 2 * 4096 * 16384 * 4096, swept=True),
+    *(attention(4096, head, causal, swept=head != 128) for head in (64, 128, 256) for causal in BOTH),
+    *(
+        attention(length, 128, causal, swept=length == 1024 and not causal)
+        for length in (1024, 32768)
+        for causal in BOTH
+    ),
+    *(attention(length, head, causal) for length in (1024, 16384) for head in (64, 256) for causal in BOTH),
+    Problem("attention/causal_gqa", {}, 2 * 2 * 32 * 8192 * 8192 * 128),
+    Problem("attention/vision", {}, 4 * 32 * 16 * 729 * 729 * 72),
+    product(2048, 2048, 2048),
+    product(16, 8192, 8192),
+    Problem("matmul/rmsnorm_swiglu", {}, 4 * 4096 * 14336 * 4096),
+    Problem("matmul/plain_f32", {}, 2 * 2048**3),
+    *(Problem(f"rows/{name}", {}) for name in ("softmax", "layernorm", "total", "add_rmsnorm_quantise")),
+    *(Problem(f"attention/{name}", {}) for name in ("alibi", "sinks", "window_softcap", "rotary")),
+    *(Problem(f"matmul/{name}", {}) for name in ("cross_entropy", "nearest")),
+    Problem("models/decoder_layer", {}),
+]

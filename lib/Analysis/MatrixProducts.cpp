@@ -19,6 +19,12 @@ SetVector<Value> inputsOf(Operation *op) {
   return inputs;
 }
 
+int64_t mostColumnsFor(int64_t groups, const GpuFacts &gpu) {
+  constexpr int64_t kBesideAccumulator = 32;
+  int64_t share = llvm::alignDown(gpu.registers / ((groups + 1) * simt::kGroupWarps * simt::kWarpLanes), 8);
+  return std::min(simt::kMostColumns, 2 * (share - kBesideAccumulator));
+}
+
 static bool addElementwise(Value value, SetVector<Operation *> &slice) {
   Operation *op = value.getDefiningOp();
   if (axesOf(value).empty() || slice.contains(op))

@@ -17,6 +17,7 @@ llvm::ArrayRef<Step> gpuSteps() {
       {"nautilus-specialise-warps", "Give the bulk copies to a producer role", specialiseWarps},
       // After the roles, since the producer's tiles must stay within one warp.
       {"nautilus-assign-layouts", "Spread each axis over registers and threads", assignLayouts},
+      {"nautilus-sink-positions", "Recompute tiles of positions where they are used", sinkPositions},
       {"nautilus-defer-sums", "Add running sums up across threads after their loop", deferSums},
       {"nautilus-pipeline-loops", "Reorder loops so that products run under other work", pipelineLoops},
       {"nautilus-lower-to-nvvm", "Lower tiles and channels to each thread's instructions", lowerToNvvm},

@@ -1,6 +1,7 @@
 // Tiles for kernels with matrix products: every legal choice is tried against a model of the device.
 #include "GpuTiles.h"
 
+#include "nautilus/Analysis/MatrixProducts.h"
 #include "nautilus/Analysis/SharedMemory.h"
 #include "nautilus/Scheduler/Roles.h"
 
@@ -12,10 +13,12 @@ namespace nautilus {
 namespace {
 
 // What the model takes beside the device's rates, in cycles of one processor.
-constexpr double kTaskCycles = 1500, kTripCycles = 40, kCacheBytesEachCycle = 40,
+constexpr double kTaskCycles = 1500, kTripCycles = 100, kCacheBytesEachCycle = 56,
                  kInstructionsEachElement = 7;
 /// Registers of a thread that hold no tile: addresses, counters, row states, temporaries.
 constexpr int64_t kRegistersBesideTiles = 50;
+/// Work on a whole accumulator at once needs room of its own, so none is larger.
+constexpr int64_t kMostAccumulatorRegisters = 128;
 
 /// A product with its three tiled indices.
 struct Oriented {
@@ -33,6 +36,12 @@ bool isElementwiseOnReads(Expr factor) {
              llvm::enum_seq_inclusive(Kind::Sum, Kind::Cumsum, llvm::force_iteration_on_noniterable_enum),
              [&](Kind kind) { return factor.contains(kind); }) &&
          !factor.contains(Kind::State);
+}
+
+bool isBox(Expr factor) {
+  return factor.is(Kind::Read) && llvm::none_of(factor.subscripts(), [](Expr subscript) {
+           return subscript.contains(Kind::Read) && subscript.contains(Kind::FloorDiv);
+         });
 }
 
 class Search {
@@ -149,8 +158,10 @@ private:
     }
     int64_t largest =
         std::min<int64_t>(onlyPowersOfTwo ? llvm::PowerOf2Ceil(whole) : whole, simt::kMostColumns);
+    // Along memory, whole panels of the widest swizzle.
+    int64_t step = shape.contiguity.lookup(index) > 0 ? 64 : unit;
     for (int64_t extent = largest; extent >= unit; extent -= unit)
-      if (!onlyPowersOfTwo || llvm::isPowerOf2_64(extent))
+      if (onlyPowersOfTwo ? llvm::isPowerOf2_64(extent) : extent == whole || extent % step == 0)
         extents.push_back(extent);
     return extents;
   }
@@ -178,7 +189,7 @@ private:
     int64_t rows = tiles.of(tiles.rows), groups = groupsForRows(rows),
             threads = groups * simt::kGroupWarps * simt::kWarpLanes;
     bool chained = llvm::any_of(products, [](const Oriented &product) { return product.product->isNested; });
-    double registers = 0, bytes = kSharedReserve + groups * simt::kGroupWarps * kLeastDrainBytes;
+    double registers = 0, staged = 0, bytes = kSharedReserve + groups * simt::kGroupWarps * kLeastDrainBytes;
     double matrix = 0, arithmetic = 0, traffic = 0, fixed = kTaskCycles;
     SmallVector<Expr> fetched;
     for (const Oriented &product : products) {
@@ -187,6 +198,8 @@ private:
       double trips = tiles.tilesOver(product.product->repeats, shape);
       bool leftIsShared = isElementwiseOnReads(product.left);
       registers += (area + (leftIsShared ? 0 : rows * contracted / 2)) / threads;
+      if (area / threads > kMostAccumulatorRegisters || columns > mostColumnsFor(groups, gpu))
+        return std::nullopt;
       // An instruction is held up by its arithmetic, or by its factors' way out of shared memory.
       double cycles = std::max(2.0 * simt::kGroupRows * simt::kProductStep * columns / gpu.matrixFlops,
                                (columns + leftIsShared * simt::kGroupRows) * simt::kProductStep * 2 / 128) +
@@ -205,13 +218,16 @@ private:
         bool streamed = isStreamed(factor, product);
         bytes += llvm::alignTo(int64_t(size), kBufferAlignment) * (!streamed ? 1 : chained ? 2 : 4);
         traffic += size * (streamed ? trips : 1) / kCacheBytesEachCycle;
+        // A factor that threads must compute passes through their registers.
+        if (streamed && !isBox(factor))
+          staged = std::max(staged, size / 2 / threads);
       }
     }
     for (const IndexSet &indices : readWhole)
       registers += tiles.volumeOf(indices) / threads;
     int64_t budget =
         std::min<int64_t>(gpu.registersPerThread, llvm::alignDown((gpu.registers / 128 - 24) / groups, 8));
-    if (registers + kRegistersBesideTiles > budget || bytes > gpu.sharedBytes)
+    if (registers + staged + kRegistersBesideTiles > budget || bytes > gpu.sharedBytes)
       return std::nullopt;
     // One group has no other to hide its arithmetic behind.
     double busy =

@@ -35,6 +35,10 @@ struct MatrixPlan {
 ///   4. No tile in registers has two axes that are held as columns, since both would need the same lanes.
 MatrixPlan planMatrixProducts(tile::KernelOp kernel, const Device &device);
 
+/// The widest product that a block of so many computing groups and a producer can issue. One instruction's
+/// registers must fit the share that each thread starts with, whatever it is granted later.
+int64_t mostColumnsFor(int64_t groups, const GpuFacts &gpu);
+
 /// Operands, and what the regions take from outside.
 llvm::SetVector<mlir::Value> inputsOf(mlir::Operation *op);
 

@@ -17,6 +17,9 @@ mlir::LogicalResult specialiseWarps(ProgramOp program);
 /// Chooses each axis's digits.
 mlir::LogicalResult assignLayouts(ProgramOp program);
 
+/// Recomputes long tiles of positions where they are used, so that they hold no registers across loops.
+mlir::LogicalResult sinkPositions(ProgramOp program);
+
 /// Lets each thread keep its own part of a running sum until the loop is over.
 mlir::LogicalResult deferSums(ProgramOp program);
 

@@ -1,6 +1,8 @@
 // Products on the matrix units, and the turns in which groups of warps issue them.
 #include "Lowering.h"
 
+#include "nautilus/Analysis/MatrixProducts.h"
+
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 using namespace mlir;
@@ -95,9 +97,10 @@ void Lowering::lower(simt::ProductOp product) {
 
   Registers results(order.size());
   size_t done = 0;
+  int64_t widest = mostColumnsFor(groups(), *deviceOf(program).gpu);
   for (int64_t row = 0; row < rows.extent; row += roles.getWarps() * simt::kWarpRows) {
-    for (int64_t column = 0; column < columns.extent; column += simt::kMostColumns) {
-      int64_t width = std::min(simt::kMostColumns, columns.extent - column);
+    for (int64_t column = 0; column < columns.extent; column += widest) {
+      int64_t width = std::min(widest, columns.extent - column);
       Registers sums(before.empty() ? before : before.slice(done, width / 2));
       for (int64_t k = 0; k < contracted.extent; k += simt::kProductStep) {
         MatrixOperand a =

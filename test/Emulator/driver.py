@@ -127,11 +127,10 @@ def _extent(value):
 def launch(ptx, arguments, grid=1, threads=32, shared=0, cluster=1, seed=0, entry=None, hardware_rounding=False):
     """Runs a kernel, by default the first of `ptx`. An argument is a Buffer, a NumPy scalar or bytes."""
     module, function = c_void_p(), c_void_p()
+    entry = entry or re.search(r"\.entry\s+([\w$]+)", ptx)[1]
     call("cuModuleLoadData", byref(module), ptx.encode())
     try:
-        call(
-            "cuModuleGetFunction", byref(function), module, (entry or re.search(r"\.entry\s+([\w$]+)", ptx)[1]).encode()
-        )
+        call("cuModuleGetFunction", byref(function), module, entry.encode())
         call("cuFuncSetAttribute", function, 8, shared)
         library().nautilusEmulatorSetSeed(c_uint64(seed))
         library().nautilusEmulatorSetHardwareRounding(int(hardware_rounding))

@@ -184,7 +184,29 @@ Step addWithCarry(Warp &warp, const Instruction &in, Mask mask) {
   return Step::Next;
 }
 
+Bits combineHalves(const Instruction &in, Bits a, Bits b, Bits, Bits) {
+  Bits result = 0;
+  for (unsigned shift : {0, 16}) {
+    const Wide x = valueOf(in, a >> shift), y = valueOf(in, b >> shift);
+    const Wide half = std::array{x + y, std::min(x, y), std::max(x, y)}[in.mode];
+    result |= Bits(uint16_t(in.flags && half < 0 ? 0 : half)) << shift;
+  }
+  return result;
+}
+
 } // namespace
+
+Handler decodeIntegerPair(Decoder &decoder, Instruction &in) {
+  constexpr std::string_view opcodes[] = {"add", "min", "max"};
+  in.mode = std::ranges::find(opcodes, decoder.opcode()) - opcodes;
+  const int type = in.mode < std::size(opcodes) ? decoder.takeOneOf({"u16x2", "s16x2"}) : -1;
+  if (type < 0)
+    return in.mode = 0, nullptr;
+  in.type = type ? Type::S16 : Type::U16;
+  in.flags = in.mode && decoder.take("relu");
+  decodeOperands(decoder, in, Type::B32, 2);
+  return perLane<combineHalves>;
+}
 
 Handler decodeIntegerArithmetic(Decoder &decoder, Instruction &in, Type type) {
   const std::string_view opcode = decoder.opcode();

@@ -56,6 +56,7 @@ private:
   uint32_t locate(Space space, uint64_t address, unsigned lane) {
     places[lane] = cluster.locate(warp, space, address, bytes, bytes);
     sharedLanes |= 1u << lane;
+    cluster.visit(warp, places[lane], access);
     return places[lane];
   }
 

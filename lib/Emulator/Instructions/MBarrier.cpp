@@ -50,6 +50,8 @@ Step arrive(Warp &warp, const Instruction &in, Mask mask) {
     MBarrier &barrier = barrierOf(warp, in, lane);
     const uint32_t phase = barrier.phase;
     barrier.gathering.join(in.flags & Relaxed ? warp.fenced : warp.clock);
+    if (!(in.flags & Relaxed))
+      warp.cluster.visit(warp, barrier.place, warp.access(Access::Atomic, in));
     warp.cluster.expectBytes(barrier, warp.word(in.c, lane));
     warp.cluster.arrive(barrier, warp.word(in.b, lane));
     warp.set(in.d, lane, phase);

@@ -59,7 +59,7 @@ void Cluster::runGrid() {
     for (uint64_t index = 0; index < syntax::volume(clusters); ++index) {
       start(coordinates(index, clusters));
       schedule();
-      checkCopiesWereAwaited();
+      checkExit();
     }
   } catch (Fault &fault) {
     const uint32_t line = culpritLine ? culpritLine : kernel.code[culprit->pc].line;
@@ -86,6 +86,8 @@ void Cluster::start(const Extent &position) {
       block.position[axis] += position[axis] * launch.cluster[axis];
     block.liveWarps = block.warps.size();
     block.freeRegisters = {};
+    block.visits.clear();
+    block.exited.clear();
     for (NamedBarrier &barrier : block.barriers) {
       barrier.arrived = 0;
       barrier.clock.clear();
@@ -169,6 +171,8 @@ void Cluster::retire(Warp &warp) {
   if (warp.products.latest > warp.products.complete)
     violate("exit with a product pending: no wgmma.wait_group covers the wgmma at PTX line %u",
             warp.products.latestLine);
+  if (blocks.size() > 1)
+    warp.block.exited.join(warp.clock);
   --liveWarps;
   --warp.block.liveWarps;
   for (NamedBarrier &barrier : warp.block.barriers)
@@ -178,7 +182,15 @@ void Cluster::retire(Warp &warp) {
   signal();
 }
 
-void Cluster::checkCopiesWereAwaited() {
+void Cluster::checkExit() {
+  for (const Block &block : blocks)
+    for (const auto &[warp, access] : block.visits)
+      if (!block.exited.covers(access.stamp)) {
+        culprit = &warps[warp];
+        culpritLine = access.line;
+        violate("race with an exit: block %u of the cluster does not wait for this use of its shared memory",
+                block.rank);
+      }
   for (const auto &[place, barrier] : barriers)
     if (barrier.copyTime > barrier.seenTime) {
       culpritLine = barrier.copyLine;

@@ -63,6 +63,9 @@ struct Block {
   std::array<NamedBarrier, limits::namedBarriers> barriers;
   /// The registers for each thread that setmaxnreg has given back, in each quarter of the processor.
   std::array<unsigned, 4> freeRegisters{};
+  /// The latest use of its shared memory by each warp of another block, and what its own warps knew at exit.
+  std::map<uint32_t, Access> visits;
+  Clock exited;
 };
 
 class Cluster {
@@ -82,6 +85,12 @@ public:
   uint32_t locate(const Warp &warp, Space space, uint64_t address, unsigned bytes, unsigned alignment) const;
   static uint32_t remoteAddress(uint32_t address, unsigned rank) {
     return (address & 0xffffff) | (rank + 1) << 24;
+  }
+
+  /// Notes an access by threads. If it is to another block, that block must not be able to exit before it.
+  void visit(const Warp &warp, uint32_t place, const Access &access) {
+    if (blocks.size() > 1 && shared.rankAt(place) != warp.block.rank)
+      blocks[shared.rankAt(place)].visits[warp.id] = access;
   }
 
   void initialise(uint32_t place, uint32_t count);
@@ -126,7 +135,7 @@ private:
   Warp *pickWarp();
   void complete(size_t index);
   void tryCompletePhase(MBarrier &barrier);
-  void checkCopiesWereAwaited();
+  void checkExit();
   [[noreturn]] void reportDeadlock();
 
   std::map<uint32_t, MBarrier> barriers;

@@ -20,7 +20,7 @@ Instruction Decoder::decode(const syntax::Statement &next) {
   touches.clear();
   for (auto family : {decodeMove, decodeComparison, decodeConversion, decodeLoadStore, decodeControl,
                       decodeCollective, decodeBarrier, decodeMBarrier, decodeBulkCopy, decodeAsyncCopy,
-                      decodeTensorMapEdit, decodeTensorCore})
+                      decodeTensorMapEdit, decodeTensorCore, decodeIntegerPair})
     if ((instruction.execute = family(*this, instruction)))
       break;
   if (!instruction.execute && std::ranges::any_of(modifiers, [](auto name) { return !!parseType(name); })) {

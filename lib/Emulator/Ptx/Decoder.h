@@ -98,6 +98,7 @@ Handler decodeComparison(Decoder &, Instruction &);
 Handler decodeConversion(Decoder &, Instruction &);
 Handler decodeFloatArithmetic(Decoder &, Instruction &, Type);
 Handler decodeIntegerArithmetic(Decoder &, Instruction &, Type);
+Handler decodeIntegerPair(Decoder &, Instruction &);
 Handler decodeLoadStore(Decoder &, Instruction &);
 Handler decodeControl(Decoder &, Instruction &);
 Handler decodeCollective(Decoder &, Instruction &);

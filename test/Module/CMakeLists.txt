@@ -1,0 +1,1 @@
+nautilus_unit_test(Module SOURCES ModuleFileTest.cpp ShapesTest.cpp LINK NautilusModule)

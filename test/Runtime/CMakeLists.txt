@@ -1,0 +1,1 @@
+nautilus_unit_test(Runtime SOURCES CallTest.cpp LINK NautilusRuntime)

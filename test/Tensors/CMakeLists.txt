@@ -1,0 +1,1 @@
+nautilus_unit_test(Tensors MLIR SOURCES TensorsTest.cpp LINK NautilusTensors)

@@ -97,7 +97,7 @@ def Tile_LoadOp : Tile_Op<"load", [Pure]> {
   let arguments = (ins ExprAttr:$tensor, Variadic<Tile_Value>:$offsets, StrArrayAttr:$along);
   let results = (outs Tile_Value:$result);
   let assemblyFormat = [{
-    $tensor `[` $offsets `]` `along` $along attr-dict `:` `(` type($offsets) `)` `->` type($result)
+    $tensor `[` $offsets `]` `along` $along attr-dict `:` `(` (`)`) : (type($offsets)^ `)`)? `->` type($result)
   }];
   let hasVerifier = 1;
 }
@@ -111,7 +111,7 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments, MemoryEffects<[Me
                        Optional<Tile_Value>:$mask);
   let assemblyFormat = [{
     $value `to` $tensor `[` $offsets `]` `along` $along (`if` $mask^ `:` type($mask))? attr-dict
-    `:` type($value) `,` `(` type($offsets) `)`
+    `:` type($value) `,` `(` (`)`) : (type($offsets)^ `)`)?
   }];
   let hasVerifier = 1;
 }

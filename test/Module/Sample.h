@@ -22,7 +22,8 @@ inline Module sampleModule() {
   const SizeExpr m = size(0), n = size(1);
   Variant aligned{.guarded = true, .assembly = "text", .binary = std::string("\0\1\xff", 3)};
   aligned.requirements = {{0, true, 16}, {1, true, 16}, {2, true, 16}, {3, true, 16}};
-  aligned.temporaries = {{{"t", Element::F32, {m, n}}, 0}, {{"u", Element::I8, {m}}, 0}, {{"v", Element::I8, {n}}, 1}};
+  aligned.temporaries = {
+      {{"t", Element::F32, {m, n}}, 0}, {{"u", Element::I8, {m}}, 0}, {{"v", Element::I8, {n}}, 1}};
   aligned.launches = {{.kernel = "first",
                        .tasks = m,
                        .arguments = {{.kind = Kind::TensorMap, .box = {8, 64}, .swizzleBytes = 128},
@@ -42,7 +43,8 @@ inline Module sampleModule() {
   return {.name = "sample",
           .target = "sm_90",
           .sizes = {{"M", 100}, {"N", 64}},
-          .inputs = {{"x", Element::F16, {m, n}}, {"scale", Element::F32, {applied(SizeExpr::Op::Mul, {constant(2), m})}}},
+          .inputs = {{"x", Element::F16, {m, n}},
+                     {"scale", Element::F32, {applied(SizeExpr::Op::Mul, {constant(2), m})}}},
           .results = {{"y", Element::F32, {m, constant(8)}}},
           .variants = {aligned, general}};
 }

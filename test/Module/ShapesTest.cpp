@@ -9,7 +9,9 @@ using namespace nautilus;
 using Op = SizeExpr::Op;
 
 TEST(SizeExpr, HasTheLanguagesArithmetic) {
-  auto value = [](Op op, int64_t a, int64_t b) { return applied(op, {constant(a), constant(b)}).evaluate({}); };
+  auto value = [](Op op, int64_t a, int64_t b) {
+    return applied(op, {constant(a), constant(b)}).evaluate({});
+  };
   EXPECT_EQ(value(Op::Sub, 2, 5), -3);
   EXPECT_EQ(value(Op::FloorDiv, -7, 2), -4);
   EXPECT_EQ(value(Op::Mod, -7, 2), 1);

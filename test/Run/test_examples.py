@@ -23,7 +23,9 @@ def test_example(report, target, path):
         flags = [f"--{'run-size' if n in compiled['typical_sizes'] else 'size'}={n}={v}" for n, v in sizes.items()]
         runs.append(report(path, target, "--verify", *flags))
         assert all(result["verified"] for result in runs[-1]["results"])
-        assert sizes.items() <= {n: str(v) for n, v in (runs[-1]["static_sizes"] | runs[-1]["run_sizes"]).items()}.items()
+        assert (
+            sizes.items() <= {n: str(v) for n, v in (runs[-1]["static_sizes"] | runs[-1]["run_sizes"]).items()}.items()
+        )
     assert runs
 
     if path.stem in WITHOUT_LIMITS:

@@ -97,5 +97,10 @@ def test_a_hundred_interleavings_give_the_same_bits(report, target, examples):
 
 def test_the_bits_do_not_depend_on_the_threads(run, examples, tmp_path):
     for threads in (1, 3):
-        run(examples / "rows/total.mlir", "--run-size=N=300001", f"--threads={threads}", f"--output={tmp_path}/{threads}")
+        run(
+            examples / "rows/total.mlir",
+            "--run-size=N=300001",
+            f"--threads={threads}",
+            f"--output={tmp_path}/{threads}",
+        )
     assert (tmp_path / "1").read_bytes() == (tmp_path / "3").read_bytes()

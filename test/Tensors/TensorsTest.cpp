@@ -15,7 +15,8 @@ using llvm::APFloat;
 TEST(HostTensor, EverySmallRealHasLlvmsValueAndEncodesBack) {
   for (auto [element, semantics] :
        {std::pair(Element::F16, &APFloat::IEEEhalf()), std::pair(Element::BF16, &APFloat::BFloat()),
-        std::pair(Element::F8E4M3FN, &APFloat::Float8E4M3FN()), std::pair(Element::F8E5M2, &APFloat::Float8E5M2())}) {
+        std::pair(Element::F8E4M3FN, &APFloat::Float8E4M3FN()),
+        std::pair(Element::F8E5M2, &APFloat::Float8E5M2())}) {
     const unsigned width = 8 * bytesOf(element);
     HostTensor tensor = HostTensor::make(element, {});
     for (uint64_t bits = 0; bits >> width == 0; ++bits) {
@@ -62,7 +63,8 @@ static reference::Array reals(std::vector<double> values) {
   return {Element::F32, {static_cast<int64_t>(values.size())}, values};
 }
 
-static Comparison compared(std::vector<double> actual, std::vector<double> expected, Tolerance tolerance = {0.1}) {
+static Comparison compared(std::vector<double> actual, std::vector<double> expected,
+                           Tolerance tolerance = {0.1}) {
   return compare(HostTensor::from(reals(std::move(actual))), {"y", reals(std::move(expected))}, tolerance);
 }
 
@@ -85,8 +87,14 @@ TEST(Compare, ASmallErrorEverywhereFails) {
 
 TEST(Compare, NansAndInfinitiesMustBeTheSame) {
   EXPECT_TRUE(compared({NAN, INFINITY, 1}, {NAN, INFINITY, 1}).passed);
-  for (auto [actual, expected] : {std::pair<double, double>(NAN, 1), {1, NAN}, {INFINITY, 1}, {1, INFINITY},
-                                  {INFINITY, -INFINITY}, {NAN, INFINITY}, {INFINITY, NAN}, {1e-9, 0}})
+  for (auto [actual, expected] : {std::pair<double, double>(NAN, 1),
+                                  {1, NAN},
+                                  {INFINITY, 1},
+                                  {1, INFINITY},
+                                  {INFINITY, -INFINITY},
+                                  {NAN, INFINITY},
+                                  {INFINITY, NAN},
+                                  {1e-9, 0}})
     EXPECT_FALSE(compared({actual}, {expected}).passed) << actual << " for " << expected;
   // These are what f32 makes of them.
   EXPECT_TRUE(compared({INFINITY, 0}, {1e100, 1e-100}).passed);

@@ -184,7 +184,11 @@ protected:
 
 class EmulatedMachine : public CudaMachine<Emulator> {
 public:
-  explicit EmulatedMachine(const std::string &library) : CudaMachine(library, 0) {}
+  EmulatedMachine(const std::string &library, int capability) : CudaMachine(library, 0) {
+    if (call<int>("nautilusEmulatorSetDevice", capability))
+      throw InputError("the emulator has no device of compute capability " + std::to_string(capability));
+    context.driver.deviceGetAttribute(&context.processors, cuda::kProcessorCount, context.device);
+  }
 
   Kind kind() const override { return Kind::Emulator; }
   double time(const std::function<void()> &) override { throw InputError("the emulator has no clock"); }
@@ -194,18 +198,26 @@ public:
     call("nautilusEmulatorTakeCounters", &counters);
     return counters;
   }
+  std::vector<uint64_t> takeLineCounts() override {
+    std::vector<uint64_t> counts;
+    for (size_t lines; (lines = call<size_t>("nautilusEmulatorTakeLineCounts", counts.data(),
+                                             counts.size())) > counts.size();)
+      counts.resize(lines);
+    return counts;
+  }
+  std::string takeForms() override { return call<const char *>("nautilusEmulatorTakeForms"); }
   void setSeed(uint64_t seed) override { call("nautilusEmulatorSetSeed", seed); }
   void setHardwareRounding(bool enabled) override {
     call("nautilusEmulatorSetHardwareRounding", int{enabled});
   }
 
 private:
-  template <typename Parameter>
-  void call(const char *symbol, Parameter argument) {
-    auto function = reinterpret_cast<void (*)(Parameter)>(context.driver.find(symbol));
+  template <typename Result = void, typename... Parameters>
+  Result call(const char *symbol, Parameters... arguments) {
+    auto function = reinterpret_cast<Result (*)(Parameters...)>(context.driver.find(symbol));
     if (!function)
       throw InputError(std::string("the emulator's library lacks ") + symbol);
-    function(argument);
+    return function(arguments...);
   }
 };
 
@@ -236,8 +248,8 @@ std::unique_ptr<Machine> openGpu(int ordinal) {
   return std::make_unique<CudaMachine<Machine>>(kDriverLibrary, ordinal);
 }
 
-std::unique_ptr<Emulator> openEmulator(const std::string &library) {
-  return std::make_unique<EmulatedMachine>(library);
+std::unique_ptr<Emulator> openEmulator(const std::string &library, int capability) {
+  return std::make_unique<EmulatedMachine>(library, capability);
 }
 
 } // namespace nautilus

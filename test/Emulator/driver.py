@@ -1,5 +1,6 @@
 """The emulator's driver API, for tests and benchmarks that bring their own PTX."""
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -60,6 +61,22 @@ def take_counters():
     values = (c_uint64 * len(COUNTERS))()
     library().nautilusEmulatorTakeCounters(values)
     return dict(zip(COUNTERS, values, strict=True))
+
+
+def take_line_counts():
+    counts = (c_uint64 * library().nautilusEmulatorTakeLineCounts(None, c_size_t(0)))()
+    library().nautilusEmulatorTakeLineCounts(counts, c_size_t(len(counts)))
+    return list(counts)
+
+
+@contextlib.contextmanager
+def device(capability):
+    """Stands in for another GPU than the H100 for a while."""
+    call("nautilusEmulatorSetDevice", capability)
+    try:
+        yield
+    finally:
+        call("nautilusEmulatorSetDevice", 90)
 
 
 def take_forms():

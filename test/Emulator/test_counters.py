@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from Emulator.driver import Buffer, take_counters, tensor_map
-from Emulator.snippets import run
+from Emulator.driver import Buffer, take_counters, take_line_counts, tensor_map
+from Emulator.snippets import kernel, run
 
 
 def count(body, **options):
@@ -70,3 +70,18 @@ def test_a_multicast_counts_once_and_not_where_it_is_out_of_bounds():
         spin: mbarrier.try_wait.parity.shared.b64 %p0, [smem+4096], 0; @!%p0 bra spin;
         ld.shared.u32 %r0, [%mine]; barrier.cluster.arrive; barrier.cluster.wait;"""
     assert count(body, tensor_map=tensor_map(tensor, (4, 8)), grid=2, cluster=2)["global_bytes"] == 3 * 32
+
+
+def test_line_counts_count_warps_and_not_the_time_that_they_wait():
+    body = """mov.u32 %r0, 0;
+        more: add.u32 %r0, %r0, 1;
+        setp.lt.u32 %p0, %r0, 5; @%p0 bra more;
+        bar.sync 0;
+        @%warp0 ret;
+        ret;"""
+    take_line_counts()
+    run(body, threads=96, grid=2)
+    counts = take_line_counts()
+    assert len(counts) == len(kernel(body).splitlines())
+    assert counts[-7:] == [6, 30, 60, 6, 6, 4, 0]
+    assert take_line_counts() == []

@@ -5,7 +5,7 @@ from ctypes import byref, c_int, c_uint64, c_void_p
 
 import numpy as np
 import pytest
-from Emulator.driver import Buffer, Fault, call, encode_tensor_map, launch, library
+from Emulator.driver import Buffer, Fault, call, device, encode_tensor_map, launch, library
 from Emulator.snippets import kernel, run
 
 
@@ -15,13 +15,18 @@ def refusal(action, *arguments, **options):
     return str(caught.value)
 
 
-def test_the_device_is_an_h100():
+def test_the_device_is_an_h100_until_another_is_chosen():
     def attribute(number):
         value = c_int()
         call("cuDeviceGetAttribute", byref(value), number, 0)
         return value.value
 
     assert [attribute(number) for number in (75, 76, 16, 97)] == [9, 0, 132, 232448]
+    with device(80):
+        assert [attribute(number) for number in (75, 76, 16, 97)] == [8, 0, 108, 166912]
+    with device(120):
+        assert [attribute(number) for number in (75, 76, 16, 97)] == [12, 0, 170, 101376]
+    assert "not 70" in refusal(call, "nautilusEmulatorSetDevice", 70)
     assert "INVALID_DEVICE" in refusal(call, "cuDeviceGet", byref(c_int()), 1)
 
 
@@ -66,8 +71,21 @@ def test_bad_ptx_is_refused_with_its_line(body, report):
     assert report in message
 
 
-def test_wgmma_needs_its_target():
-    assert "sm_90a" in refusal(launch, kernel("wgmma.fence.sync.aligned;").replace("sm_90a", "sm_90"), [])
+@pytest.mark.parametrize(
+    ("capability", "target", "body", "report"),
+    [
+        (90, "sm_90", "wgmma.fence.sync.aligned;", "needs the target sm_90a"),
+        (120, "sm_120a", "wgmma.fence.sync.aligned;", "needs the target sm_90a"),
+        (120, "sm_120", "setmaxnreg.dec.sync.aligned.u32 40;", "or sm_120a"),
+        (90, "sm_80", "cp.async.bulk.commit_group;", "sm_90 or later"),
+        (80, "sm_80", "cvt.rn.f16x2.e4m3x2 %r0, %h0;", "sm_89 or later"),
+        (80, "sm_90", "", "device is sm_80"),
+        (120, "sm_90a", "", "device is sm_120"),
+    ],
+)
+def test_instructions_need_their_target_and_targets_their_device(capability, target, body, report):
+    with device(capability):
+        assert report in refusal(launch, kernel(body).replace("sm_90a", target), [])
 
 
 def test_damaged_text_is_refused_or_loaded_but_never_crashes():

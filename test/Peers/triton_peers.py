@@ -1,4 +1,4 @@
-"""Compiles triton_kernels for sm_90a ahead of time, with no GPU, and launches them as Triton's runtime would."""
+"""Compiles triton_kernels ahead of time, with no GPU, and launches them as Triton's runtime would."""
 
 import functools
 import importlib.metadata
@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from Emulator.driver import Buffer, launch, tensor_map
+from Emulator.driver import Buffer, device, launch, tensor_map
 from Peers.peer import Peer, cached, small_integers
 
 SOURCE = Path(__file__).with_name("triton_kernels.py")
@@ -47,13 +47,21 @@ class Kernel:
         folder = cached(name, (inputs, architecture), build)
         self.ptx = (folder / "kernel.ptx").read_text()
         self.facts = json.loads((folder / "launch.json").read_text())
+        self.architecture = architecture
         self.kinds = list(signature.values())
 
     def launch(self, ptx, seed, grid, *values):
+        with device(self.architecture):
+            self._launch(ptx, seed, grid, values)
+
+    def _launch(self, ptx, seed, grid, values):
         arguments = []
         descriptors = iter(self.facts["tensordesc_meta"] or [])
         for kind, value in zip(self.kinds, values, strict=True):
-            if kind.startswith("tensordesc"):
+            if kind.startswith("tensordesc") and self.architecture < 90:  # It stands for a pointer there.
+                layout = [*map(np.int64, (*value.shape, value.shape[1], 1))]
+                arguments += [value, *layout, np.int8(0), *map(np.int32, value.shape), *layout[2:]]
+            elif kind.startswith("tensordesc"):
                 facts = next(descriptors)
                 arguments.append(tensor_map(value, facts["block_size"], (0, 32, 64, 128)[facts["swizzle"]]))
                 arguments += [*map(np.int32, value.shape), np.int64(value.shape[1]), np.int64(1)]
@@ -83,7 +91,7 @@ def gemm(form, tile=(128, 128, 64), warps=4, stages=4, architecture=90, shape=No
     elif form == "tma":
         boxes = {"a": (bm, bk), "b": (bn, bk), "c": (bm, bn)}
         signature = {key: descriptor("fp16", *box) for key, box in boxes.items()} | {"k": "i32"}
-        kernel, sizes = Kernel("gemm_tma", signature, constants | {"WS": False}, warps, stages), (k,)
+        kernel, sizes = Kernel("gemm_tma", signature, constants | {"WS": False}, warps, stages, architecture), (k,)
     else:  # On Hopper, Triton specialises warps only with descriptors that the kernel makes.
         kernel, sizes = Kernel("gemm_devtma", pointers, constants | {"WS": True}, warps, stages), (m, n, k)
     a, b = small_integers(1, m, k), small_integers(2, k, n)
@@ -98,7 +106,7 @@ def gemm(form, tile=(128, 128, 64), warps=4, stages=4, architecture=90, shape=No
     return Peer(kernel.ptx, run, a.astype(np.float32) @ b.astype(np.float32), flops)
 
 
-def gemm_orders(tile, a_km=False, b_kn=False, negate=False, element="fp16"):
+def gemm_orders(tile, a_km=False, b_kn=False, negate=False, element="fp16", architecture=90):
     bm, bn, bk = tile
     m, n, k = bm + 16, bn + 16, 4 * bk
     signature = {
@@ -109,7 +117,7 @@ def gemm_orders(tile, a_km=False, b_kn=False, negate=False, element="fp16"):
     }
     constants = {"BM": bm, "BN": bn, "BK": bk, "A_KM": a_km, "B_KN": b_kn, "NEGATE": negate}
     # Pipelined, Triton's loop writes the registers of A while the last product still reads them.
-    kernel = Kernel("gemm_orders", signature, constants, 4, 1 if negate else 3)
+    kernel = Kernel("gemm_orders", signature, constants, 4, 1 if negate else 3, architecture)
     a, b = small_integers(3, m, k, dtype=np.float32), small_integers(4, k, n, dtype=np.float32)
 
     def run(ptx, seed):
@@ -129,7 +137,7 @@ def attention(form, tile=(128, 128), warps=8, stages=2, causal=False, depth=128,
         kernel = Kernel("attn_ptr", pointers, constants, warps, stages, architecture)
     elif form == "tma":
         signature = {key: descriptor("fp16", bm if key in "qo" else bn, depth) for key in "qkvo"} | scalars
-        kernel = Kernel("attn_tma", signature, constants | {"WS": False}, warps, stages)
+        kernel = Kernel("attn_tma", signature, constants | {"WS": False}, warps, stages, architecture)
     else:
         kernel = Kernel("attn_devtma", pointers, constants | {"WS": True}, warps, stages)
     q, k, v = np.random.default_rng(5).standard_normal((3, heads, length, depth)).astype(np.float16)
@@ -190,6 +198,11 @@ PEERS = {
     "attention_tma_causal": case(attention, "tma", (64, 64), warps=4, causal=True, depth=64),
     "attention_specialised": case(attention, "specialised", warps=4),
     "attention_ampere": case(attention, "pointer", (64, 64), warps=4, depth=64, architecture=80),
+    "gemm_blackwell": case(gemm, "tma", (128, 128, 32), architecture=120),
+    "attention_blackwell": case(attention, "tma", (64, 64), warps=4, causal=True, depth=64, architecture=120),
+    "bf16_ampere": case(gemm_orders, (64, 64, 32), a_km=True, element="bf16", architecture=80),
+    "tf32_ampere": case(gemm_orders, (64, 64, 32), element="fp32", architecture=80),
+    "e4m3_blackwell": case(gemm_orders, (64, 64, 128), element="fp8e4nv", architecture=120),
     "softmax": softmax,
     "a_in_registers": case(gemm_orders, (64, 64, 64), negate=True),
     "a_transposed_in_registers": case(gemm_orders, (64, 64, 64), a_km=True, negate=True),

@@ -143,6 +143,10 @@ Tensors Execution::run(Report &report) {
     first = std::move(values);
     if (emulator)
       report.counters = emulator->takeCounters();
+    if (emulator && options.profileLines) {
+      report.lineCounts = emulator->takeLineCounts();
+      report.forms = emulator->takeForms();
+    }
   }
   return first;
 }

@@ -137,6 +137,8 @@ const Flag kFlags[] = {
     {"--hardware-rounding", "", "make the emulator's products round as an H100's do",
      &Options::hardwareRounding},
     {"", "", "Looking inside"},
+    {"--profile-lines", "", "add the emulator's count for each PTX line, and the forms it ran, to --json",
+     &Options::profileLines},
     {"--explain", "", "print the compiler's decisions", &Options::explain},
     {"--compile-only", "", "compile for the spec's own sizes, and run nothing", &Options::compileOnly},
     {"--emit", "KIND", "write ptx, cubin, asm, llvm, mlir, schedule or module, and run nothing",

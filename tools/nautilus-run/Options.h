@@ -24,7 +24,7 @@ struct Options {
   double absoluteTolerance = 0;
   uint64_t mismatches = 0;
 
-  bool bench = false, emulate = false, hardwareRounding = false;
+  bool bench = false, emulate = false, hardwareRounding = false, profileLines = false;
   uint64_t threads = 0, interleavings = 1;
 
   std::string emit, emitTo;

@@ -114,6 +114,12 @@ void Report::printJson(llvm::raw_ostream &out) const {
                                       {"bank_conflicts", counters->bankConflicts},
                                       {"global_bytes", counters->globalBytes},
                                       {"dram_bytes", counters->dramBytes}};
+  if (lineCounts) {
+    llvm::SmallVector<llvm::StringRef> lines;
+    llvm::StringRef(forms).split(lines, '\n', -1, /*KeepEmpty=*/false);
+    object["line_counts"] = json::Array(*lineCounts);
+    object["instruction_forms"] = json::Array(lines);
+  }
   if (!shapes.empty()) {
     json::Object types;
     for (const auto &[tensor, type] : shapes)

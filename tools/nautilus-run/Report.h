@@ -39,6 +39,10 @@ struct Report {
   std::string executedOn, machine;
   bool emulatorForced = false, referenceOnly = false;
   std::optional<NautilusEmulatorCounters> counters;
+  /// With --profile-lines: executions of each line of the PTX that ran, and its instructions' forms, one a
+  /// line.
+  std::optional<std::vector<uint64_t>> lineCounts;
+  std::string forms;
   std::optional<int64_t> strayReads;
   std::vector<ResultReport> results;
   /// The sizes that were timed, and the calls that the median is of.

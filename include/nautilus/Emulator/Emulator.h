@@ -1,6 +1,7 @@
 // What the emulator exports beside the CUDA driver API. The state is per process, and calls are serialised.
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -29,8 +30,17 @@ const char *nautilusEmulatorLastFault(void);
 /// Chooses how warps interleave and how late asynchronous operations complete.
 void nautilusEmulatorSetSeed(uint64_t seed);
 
-/// Nonzero makes matrix instructions round as an H100 does. That is slower than the default, f32 arithmetic.
+/// Nonzero makes matrix instructions round as the device does, which is slower than the default f32 sums.
 void nautilusEmulatorSetHardwareRounding(int enabled);
+
+/// Makes the device an H100 (90, the default), an A100 (80) or an RTX 5090 (120), from the next call on.
+/// Returns 0, or CUDA_ERROR_INVALID_VALUE for any other number.
+int nautilusEmulatorSetDevice(int capability);
+
+/// How often warps have executed each line of PTX since the last take; `counts[0]` is for line 1. Returns how
+/// many lines there are to report. If `lines` is fewer, it writes and resets nothing, so a first call can ask
+/// the size.
+size_t nautilusEmulatorTakeLineCounts(uint64_t *counts, size_t lines);
 
 /// The forms of tensor-core, copy and barrier instructions executed since the last call, one a line.
 /// The text lasts until the next call.

@@ -60,6 +60,10 @@ class Emulator : public Machine {
 public:
   /// Reads the counters and resets them.
   virtual NautilusEmulatorCounters takeCounters() = 0;
+  /// How often warps have executed each line of PTX, from line 1, since the last call.
+  virtual std::vector<uint64_t> takeLineCounts() = 0;
+  /// The forms of tensor-core, copy and barrier instructions executed since the last call, one a line.
+  virtual std::string takeForms() = 0;
   virtual void setSeed(uint64_t seed) = 0;
   virtual void setHardwareRounding(bool enabled) = 0;
 };
@@ -73,7 +77,8 @@ std::vector<int> listGpus();
 /// current.
 std::unique_ptr<Machine> openGpu(int ordinal);
 
-/// `library` is the path of libNautilusEmulator.so.
-std::unique_ptr<Emulator> openEmulator(const std::string &library);
+/// `library` is the path of libNautilusEmulator.so. A process has one emulated device, so the last capability
+/// holds.
+std::unique_ptr<Emulator> openEmulator(const std::string &library, int capability = 90);
 
 } // namespace nautilus

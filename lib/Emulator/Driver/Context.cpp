@@ -1,12 +1,7 @@
-// The driver API for the device, its context and errors, and the emulator's own entry points.
-#pragma GCC visibility push(default)
-#include "nautilus/Emulator/Emulator.h"
-#pragma GCC visibility pop
-
+// The driver API for the device, its context and errors.
 #include "Driver/Driver.h"
 
 #include <cstdio>
-#include <utility>
 
 namespace nautilus::emulator {
 
@@ -36,35 +31,33 @@ Status onDevice(int ordinal, Body body) {
 }
 
 /// By the numbers of CUdevice_attribute.
-constexpr std::pair<int, uint32_t> attributes[] = {
-    {1, limits::threads},                   // MAX_THREADS_PER_BLOCK
-    {2, limits::threads},                   // MAX_BLOCK_DIM_X
-    {3, limits::threads},                   // MAX_BLOCK_DIM_Y
-    {4, limits::blockDepth},                // MAX_BLOCK_DIM_Z
-    {5, limits::gridWidth},                 // MAX_GRID_DIM_X
-    {6, limits::gridHeight},                // MAX_GRID_DIM_Y
-    {7, limits::gridHeight},                // MAX_GRID_DIM_Z
-    {8, limits::defaultSharedBytes},        // MAX_SHARED_MEMORY_PER_BLOCK
-    {10, warpSize},                         // WARP_SIZE
-    {12, limits::registers},                // MAX_REGISTERS_PER_BLOCK
-    {13, 1980000},                          // CLOCK_RATE
-    {16, limits::processors},               // MULTIPROCESSOR_COUNT
-    {36, 2619000},                          // MEMORY_CLOCK_RATE
-    {37, 5120},                             // GLOBAL_MEMORY_BUS_WIDTH
-    {38, limits::l2Bytes},                  // L2_CACHE_SIZE
-    {39, 2048},                             // MAX_THREADS_PER_MULTIPROCESSOR
-    {41, 1},                                // UNIFIED_ADDRESSING
-    {75, 9},                                // COMPUTE_CAPABILITY_MAJOR
-    {76, 0},                                // COMPUTE_CAPABILITY_MINOR
-    {81, limits::sharedBytes + sharedBase}, // MAX_SHARED_MEMORY_PER_MULTIPROCESSOR
-    {82, limits::registers},                // MAX_REGISTERS_PER_MULTIPROCESSOR
-    {97, limits::sharedBytes},              // MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
-    {106, 32},                              // MAX_BLOCKS_PER_MULTIPROCESSOR
-    {111, sharedBase},                      // RESERVED_SHARED_MEMORY_PER_BLOCK
-    {115, 0},                               // MEMORY_POOLS_SUPPORTED
-    {120, 1},                               // CLUSTER_LAUNCH
-    {127, 1},                               // TENSOR_MAP_ACCESS_SUPPORTED
-};
+std::map<int, uint32_t> attributesOf(const Model &model) {
+  return {
+      {1, limits::threads},                 // MAX_THREADS_PER_BLOCK
+      {2, limits::threads},                 // MAX_BLOCK_DIM_X
+      {3, limits::threads},                 // MAX_BLOCK_DIM_Y
+      {4, limits::blockDepth},              // MAX_BLOCK_DIM_Z
+      {5, limits::gridWidth},               // MAX_GRID_DIM_X
+      {6, limits::gridHeight},              // MAX_GRID_DIM_Y
+      {7, limits::gridHeight},              // MAX_GRID_DIM_Z
+      {8, limits::defaultSharedBytes},      // MAX_SHARED_MEMORY_PER_BLOCK
+      {10, warpSize},                       // WARP_SIZE
+      {12, limits::registers},              // MAX_REGISTERS_PER_BLOCK
+      {16, model.processors},               // MULTIPROCESSOR_COUNT
+      {38, model.l2Bytes},                  // L2_CACHE_SIZE
+      {39, model.threadsPerProcessor},      // MAX_THREADS_PER_MULTIPROCESSOR
+      {41, 1},                              // UNIFIED_ADDRESSING
+      {75, model.capability / 10},          // COMPUTE_CAPABILITY_MAJOR
+      {76, model.capability % 10},          // COMPUTE_CAPABILITY_MINOR
+      {81, model.sharedBytes + sharedBase}, // MAX_SHARED_MEMORY_PER_MULTIPROCESSOR
+      {82, limits::registers},              // MAX_REGISTERS_PER_MULTIPROCESSOR
+      {97, model.sharedBytes},              // MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+      {111, sharedBase},                    // RESERVED_SHARED_MEMORY_PER_BLOCK
+      {115, 0},                             // MEMORY_POOLS_SUPPORTED
+      {120, model.clusterBlocks > 1},       // CLUSTER_LAUNCH
+      {127, model.capability >= 90},        // TENSOR_MAP_ACCESS_SUPPORTED
+  };
+}
 
 struct StatusText {
   Status status;
@@ -135,18 +128,20 @@ NAUTILUS_EXPORT Status cuDeviceGet(int *device, int ordinal) {
 }
 
 NAUTILUS_EXPORT Status cuDeviceGetName(char *name, int length, int device) {
-  return onDevice(device,
-                  [&](Driver &) { std::snprintf(&at(name), std::max(length, 0), "Emulated NVIDIA H100"); });
+  return onDevice(device, [&](Driver &driver) {
+    std::snprintf(&at(name), std::max(length, 0), "Emulated NVIDIA %s", driver.device.model.name);
+  });
 }
 
 NAUTILUS_EXPORT Status cuDeviceTotalMem_v2(size_t *bytes, int device) {
-  return onDevice(device, [&](Driver &) { at(bytes) = limits::memoryBytes; });
+  return onDevice(device, [&](Driver &driver) { at(bytes) = driver.device.model.memoryBytes; });
 }
 
 NAUTILUS_EXPORT Status cuDeviceGetAttribute(int *value, int attribute, int device) {
-  return onDevice(device, [&](Driver &) {
-    const auto *found = std::ranges::find(attributes, attribute, &std::pair<int, uint32_t>::first);
-    if (found == std::end(attributes))
+  return onDevice(device, [&](Driver &driver) {
+    const std::map<int, uint32_t> attributes = attributesOf(driver.device.model);
+    const auto found = attributes.find(attribute);
+    if (found == attributes.end())
       fail(Status::InvalidValue, "the emulator does not know device attribute %d", attribute);
     at(value) = int(found->second);
   });
@@ -210,38 +205,3 @@ NAUTILUS_EXPORT Status cuCtxSynchronize() {
 NAUTILUS_EXPORT Status cuStreamSynchronize(void *) { return cuCtxSynchronize(); }
 
 } // namespace nautilus::emulator
-
-using nautilus::emulator::Driver;
-using nautilus::emulator::enter;
-using nautilus::emulator::Needs;
-
-void nautilusEmulatorTakeCounters(NautilusEmulatorCounters *counters) {
-  enter(Needs::Nothing, [&](Driver &driver) {
-    nautilus::emulator::at(counters) = std::exchange(driver.device.counters, {});
-    driver.device.memory.cache.clear();
-  });
-}
-
-const char *nautilusEmulatorLastFault() {
-  static thread_local std::string text;
-  enter(Needs::Nothing, [](Driver &driver) { text = driver.lastFault; });
-  return text.c_str();
-}
-
-void nautilusEmulatorSetSeed(uint64_t seed) {
-  enter(Needs::Nothing, [&](Driver &driver) { driver.device.seed = seed; });
-}
-
-void nautilusEmulatorSetHardwareRounding(int enabled) {
-  enter(Needs::Nothing, [&](Driver &driver) { driver.device.hardwareRounding = enabled; });
-}
-
-const char *nautilusEmulatorTakeForms() {
-  static thread_local std::string text;
-  enter(Needs::Nothing, [](Driver &driver) {
-    text.clear();
-    for (const std::string &form : std::exchange(driver.device.forms, {}))
-      text += form + '\n';
-  });
-  return text.c_str();
-}

@@ -26,7 +26,6 @@ enum FunctionAttribute {
   StaticSharedBytes = 1,
   LocalBytes = 3,
   Registers = 4,
-  PtxVersion = 5,
   BinaryVersion = 6,
   MostDynamicSharedBytes = 8,
   PreferredCarveout = 9,
@@ -62,7 +61,7 @@ uint64_t mostThreadsOf(const Kernel &kernel) {
   return bound ? std::min<uint64_t>(bound, limits::threads) : limits::threads;
 }
 
-void check(const Kernel &kernel, const Launch &launch) {
+void check(const Model &model, const Kernel &kernel, const Launch &launch) {
   const char *name = kernel.name.c_str();
   const Extent mostGrid{limits::gridWidth, limits::gridHeight, limits::gridHeight};
   const Extent mostBlock{limits::threads, limits::threads, limits::blockDepth};
@@ -73,11 +72,11 @@ void check(const Kernel &kernel, const Launch &launch) {
     if (launch.block[axis] < 1 || launch.block[axis] > mostBlock[axis])
       fail(Status::InvalidValue, "launch of %s: the block %s must be from (1, 1, 1) to %s", name,
            show(launch.block).c_str(), show(mostBlock).c_str());
-    if (launch.cluster[axis] < 1 || launch.cluster[axis] > limits::clusterBlocks ||
-        launch.grid[axis] % launch.cluster[axis] || syntax::volume(launch.cluster) > limits::clusterBlocks)
+    if (launch.cluster[axis] < 1 || launch.cluster[axis] > model.clusterBlocks ||
+        launch.grid[axis] % launch.cluster[axis] || syntax::volume(launch.cluster) > model.clusterBlocks)
       fail(Status::InvalidClusterSize,
-           "launch of %s: the cluster %s must divide the grid %s, and have at most 8 blocks", name,
-           show(launch.cluster).c_str(), show(launch.grid).c_str());
+           "launch of %s: the cluster %s must divide the grid %s, and have at most %u blocks", name,
+           show(launch.cluster).c_str(), show(launch.grid).c_str(), model.clusterBlocks);
   }
   const syntax::Bounds &bounds = kernel.bounds;
   const uint64_t threads = syntax::volume(launch.block);
@@ -135,7 +134,7 @@ NAUTILUS_EXPORT Status cuModuleLoadData(void **module, const char *image) {
     if (at(image) == '\x7f')
       fail(Status::InvalidPtx, "the emulator runs PTX text, not a cubin");
     void *&handle = at(module);
-    handle = &driver.programs.emplace_back(image, driver.device.memory);
+    handle = &driver.programs.emplace_back(image, driver.device.model.capability, driver.device.memory);
   });
 }
 
@@ -170,8 +169,7 @@ NAUTILUS_EXPORT Status cuFuncGetAttribute(int *value, int attribute, void *funct
                                             {StaticSharedBytes, kernel.staticSharedBytes},
                                             {LocalBytes, kernel.localBytes},
                                             {Registers, kernel.bounds.mostRegisters},
-                                            {PtxVersion, 90},
-                                            {BinaryVersion, 90},
+                                            {BinaryVersion, driver.device.model.capability},
                                             {MostDynamicSharedBytes, kernel.mostDynamicSharedBytes}};
     if (!values.contains(attribute))
       fail(Status::InvalidValue, "the emulator does not know function attribute %d", attribute);
@@ -186,10 +184,10 @@ NAUTILUS_EXPORT Status cuFuncSetAttribute(void *function, int attribute, int val
       return;
     if (attribute != MostDynamicSharedBytes)
       fail(Status::InvalidValue, "the emulator cannot set function attribute %d", attribute);
-    if (value < 0 || kernel.staticSharedBytes + value > limits::sharedBytes)
+    if (value < 0 || kernel.staticSharedBytes + value > driver.device.model.sharedBytes)
       fail(Status::InvalidValue,
            "%s: %d bytes of dynamic and %u of static shared memory, but a block may have %u",
-           kernel.name.c_str(), value, kernel.staticSharedBytes, limits::sharedBytes);
+           kernel.name.c_str(), value, kernel.staticSharedBytes, driver.device.model.sharedBytes);
     kernel.mostDynamicSharedBytes = value;
   });
 }
@@ -222,7 +220,7 @@ NAUTILUS_EXPORT Status cuLaunchKernelEx(const void *settings, void *function, vo
         fail(Status::InvalidValue, "the emulator does not know launch attribute %d", attribute.id);
       }
     }
-    check(kernel, launch);
+    check(driver.device.model, kernel, launch);
     Cluster(driver.device, kernel, launch).runGrid();
   });
 }

@@ -22,7 +22,7 @@ NAUTILUS_EXPORT Status cuMemFree_v2(uint64_t address) {
 NAUTILUS_EXPORT Status cuMemGetInfo_v2(size_t *free, size_t *total) {
   return enter(Needs::Context, [&](Driver &driver) {
     at(free) = driver.device.memory.freeBytes();
-    at(total) = limits::memoryBytes;
+    at(total) = driver.device.model.memoryBytes;
   });
 }
 
@@ -59,6 +59,8 @@ NAUTILUS_EXPORT Status cuTensorMapEncodeTiled(char *encoded, unsigned element, u
     driver.lastFault.clear();
     if (reinterpret_cast<uintptr_t>(&at(encoded)) % TensorMap::alignment)
       fail(Status::InvalidValue, "tensor map: the CUtensorMap itself must be aligned to 64 bytes");
+    if (driver.device.model.capability < 90)
+      fail(Status::InvalidValue, "tensor map: the emulated %s has no bulk copies", driver.device.model.name);
     if (promotion > 3)
       fail(Status::InvalidValue, "tensor map: there is no L2 promotion %u", promotion);
     auto small = [](unsigned value) { return uint8_t(std::min(value, 255u)); };

@@ -72,7 +72,7 @@ Transfer describeBox(Warp &warp, const Instruction &in, unsigned lane, uint64_t 
   if (start[0] * element % 16)
     fail(Status::IllegalInstruction,
          "misaligned: the box starts %ld bytes into its row, not a multiple of 16", start[0] * element);
-  if (rows * transfer.rowBytes > limits::sharedBytes)
+  if (rows * transfer.rowBytes > warp.cluster.device.model.sharedBytes)
     fail(Status::IllegalAddress, "out of bounds: the box has %lu bytes, more than shared memory",
          rows * transfer.rowBytes);
 

@@ -40,13 +40,14 @@ int exponentOf(float value, int least) {
   return std::max(int(std::bit_cast<uint32_t>(value) >> 23 & 0xff) - 127, least);
 }
 
-float dotAsHardware(const Product &product, unsigned row, unsigned column, float addend) {
+float dotAsHardware(const Product &product, const Adder &adder, unsigned first, unsigned end, unsigned row,
+                    unsigned column, float addend) {
   const bool narrow = bitsOf(product.aType) == 8;
-  const int keptBits = narrow ? 13 : 25, aLeast = leastExponent(product.aType),
+  const int keptBits = narrow ? adder.narrowBits : adder.wideBits, aLeast = leastExponent(product.aType),
             bLeast = leastExponent(product.bType);
   double terms[Product::mostDepth], plainSum = addend;
   int largest = addend != 0 ? exponentOf(addend, -126) : INT_MIN;
-  for (unsigned k = 0; k < product.depth; ++k) {
+  for (unsigned k = first; k < end; ++k) {
     const float a = product.a[k][row], b = product.b[k][column];
     plainSum += terms[k] = double(a) * b;
     if (terms[k] != 0)
@@ -56,7 +57,7 @@ float dotAsHardware(const Product &product, unsigned row, unsigned column, float
     return float(plainSum);
   const double scale = std::ldexp(1.0, keptBits - largest);
   auto sum = int64_t(addend * scale);
-  for (unsigned k = 0; k < product.depth; ++k)
+  for (unsigned k = first; k < end; ++k)
     sum += int64_t(terms[k] * scale);
   const double exact = double(sum) / scale;
   if (std::abs(exact) >= 0x1p128)
@@ -69,12 +70,16 @@ float dotAsHardware(const Product &product, unsigned row, unsigned column, float
 
 void accumulate(const Product &product) { accumulateBlocks(product); }
 
-void accumulateAsHardware(const Product &product) {
+void accumulateAsHardware(const Product &product, const Adder &adder) {
+  const unsigned depth = adder.depthBytes / bytesOf(product.aType);
+  if (!depth)
+    violate("hardware rounding is on, but there are no recordings of this device to round by");
   for (unsigned index = 0; index < product.columns / 2; ++index)
     for (unsigned lane = 0; lane < warpSize; ++lane) {
+      const unsigned row = lane / 4 + index % 4 / 2 * 8, column = index / 4 * 8 + lane % 4 * 2 + index % 2;
       float &sum = product.d[index][lane];
-      sum =
-          dotAsHardware(product, lane / 4 + index % 4 / 2 * 8, index / 4 * 8 + lane % 4 * 2 + index % 2, sum);
+      for (unsigned first = 0; first < product.depth; first += depth)
+        sum = dotAsHardware(product, adder, first, first + depth, row, column, sum);
     }
 }
 

@@ -1,6 +1,7 @@
 // The arithmetic of the tensor cores, for one warp's 16 rows.
 #pragma once
 
+#include "Machine/Limits.h"
 #include "Ptx/Program.h"
 
 namespace nautilus::emulator {
@@ -21,9 +22,8 @@ struct Product {
 /// Adds the exact products one at a time, rounding to nearest in f32.
 void accumulate(const Product &product);
 
-/// Rounds as an H100 does. Each term is aligned to the largest exponent among the products and the
-/// accumulator, and truncated 25 bits below it (13 for 8-bit operands); the exact sum of those is truncated
-/// again.
-void accumulateAsHardware(const Product &product);
+/// Rounds as hardware does. The products and the accumulator are aligned to the largest exponent among them
+/// and truncated; their exact sum is truncated again.
+void accumulateAsHardware(const Product &product, const Adder &adder);
 
 } // namespace nautilus::emulator

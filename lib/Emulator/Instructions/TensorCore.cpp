@@ -88,7 +88,10 @@ void prepare(Warp &warp, const Instruction &in, Product &product) {
 void multiply(Warp &warp, const Product &product) {
   Device &device = warp.cluster.device;
   device.counters.tensorCoreFlops += uint64_t(2) * Product::rows * product.columns * product.depth;
-  (device.hardwareRounding ? accumulateAsHardware : accumulate)(product);
+  if (device.hardwareRounding)
+    accumulateAsHardware(product, device.model.adder);
+  else
+    accumulate(product);
 }
 
 bool gatherWarp(Warp &warp, Mask mask) {

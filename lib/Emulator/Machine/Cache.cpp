@@ -1,12 +1,10 @@
 #include "Machine/Cache.h"
 
-#include "Machine/Limits.h"
-
 namespace nautilus::emulator {
 
 unsigned Cache::touch(uint64_t sector, uint32_t &hint, bool writes) {
   const bool hit = hint < lines.size() && lines[hint].sector == sector;
-  const bool full = lines.size() > limits::l2Bytes / sectorBytes;
+  const bool full = lines.size() > capacity;
   if (hit || full) {
     if (!hit)
       hint = lines[0].newer;

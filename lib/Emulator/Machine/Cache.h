@@ -10,7 +10,7 @@ class Cache {
 public:
   static constexpr unsigned sectorBytes = 32;
 
-  Cache() { clear(); }
+  explicit Cache(uint32_t bytes) : capacity(bytes / sectorBytes) { clear(); }
   void clear() { lines.assign(1, Line{}); }
 
   /// Returns the bytes that move to or from DRAM; a write-back is counted when its sector becomes dirty.
@@ -22,6 +22,7 @@ private:
     uint64_t sector : 63 = 0, dirty : 1 = 0;
     uint32_t newer = 0, older = 0;
   };
+  uint32_t capacity;
   /// A ring through lines[0], whose `older` is the most recent line and whose `newer` is the least.
   std::vector<Line> lines;
 };

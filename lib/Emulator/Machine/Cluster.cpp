@@ -24,7 +24,8 @@ unsigned registersOf(const syntax::Bounds &bounds) {
 Cluster::Cluster(Device &device, const Kernel &kernel, const Launch &launch)
     : device(device), kernel(kernel), launch(launch), registersAtLaunch(registersOf(kernel.bounds)),
       shared(kernel.staticSharedBytes + launch.sharedBytes, syntax::volume(launch.cluster)),
-      blocks(syntax::volume(launch.cluster)), executed(kernel.code.size()), state(device.seed) {
+      blocks(syntax::volume(launch.cluster)), executions(kernel.code.size()),
+      formRecorded(kernel.code.size()), state(device.seed) {
   const size_t warpsPerBlock = (syntax::volume(launch.block) + warpSize - 1) / warpSize;
   warps.reserve(blocks.size() * warpsPerBlock);
   for (Block &block : blocks) {
@@ -44,7 +45,7 @@ uint64_t Cluster::random() {
 }
 
 void Cluster::recordForm(const Instruction &instruction) {
-  if (auto seen = executed[&instruction - kernel.code.data()]; !seen) {
+  if (auto seen = formRecorded[&instruction - kernel.code.data()]; !seen) {
     seen = true;
     device.forms.insert(instruction.form);
   }
@@ -70,6 +71,9 @@ void Cluster::runGrid() {
                block[2], kernel.name.c_str(), device.seed);
     throw;
   }
+  device.lineCounts.resize(std::max<size_t>(device.lineCounts.size(), kernel.code.back().line));
+  for (size_t pc = 0; pc < executions.size(); ++pc)
+    device.lineCounts[kernel.code[pc].line - 1] += executions[pc];
 }
 
 void Cluster::start(const Extent &position) {

@@ -15,8 +15,10 @@ namespace nautilus::emulator {
 
 /// What outlasts a launch.
 struct Device {
+  Model model = models[0];
   NautilusEmulatorCounters counters{};
-  GlobalMemory memory{counters};
+  GlobalMemory memory{model, counters};
+  std::vector<uint64_t> lineCounts;
   std::set<std::string> forms;
   uint64_t seed = 0;
   bool hardwareRounding = false;
@@ -116,6 +118,8 @@ public:
   SharedMemory shared;
   std::vector<Block> blocks;
   std::vector<Warp> warps;
+  /// How often warps have got past each instruction.
+  std::vector<uint64_t> executions;
   /// The state of barrier.cluster.
   uint32_t phase = 0;
   Clock gathering, completed;
@@ -141,7 +145,7 @@ private:
   std::map<uint32_t, MBarrier> barriers;
   std::vector<Completion> completions;
   std::set<std::pair<const Instruction *, uint64_t>> recorded;
-  std::vector<bool> executed;
+  std::vector<bool> formRecorded;
   uint64_t state, events = 1, turns = 0;
   unsigned liveWarps = 0;
   /// Whom a fault is about: the warp, and its current instruction unless a line is given.

@@ -1,6 +1,5 @@
 #include "Machine/GlobalMemory.h"
 
-#include "Machine/Limits.h"
 #include "Machine/Shadow.h"
 
 namespace nautilus::emulator {
@@ -43,10 +42,13 @@ struct GlobalMemory::Allocation {
   Shadow<Cell> shadow;
 };
 
-GlobalMemory::GlobalMemory(NautilusEmulatorCounters &counters) : counters(counters) {}
+GlobalMemory::GlobalMemory(const Model &model, NautilusEmulatorCounters &counters)
+    : cache(model.l2Bytes), model(model), counters(counters) {}
 GlobalMemory::~GlobalMemory() = default;
 
-uint64_t GlobalMemory::freeBytes() const { return limits::memoryBytes - allocatedBytes; }
+uint64_t GlobalMemory::freeBytes() const {
+  return model.memoryBytes - std::min(allocatedBytes, model.memoryBytes);
+}
 
 uint64_t GlobalMemory::allocate(uint64_t bytes) {
   if (bytes > freeBytes())

@@ -4,6 +4,7 @@
 #include "Fault.h"
 #include "Machine/Cache.h"
 #include "Machine/Clock.h"
+#include "Machine/Limits.h"
 #include "nautilus/Emulator/Emulator.h"
 
 #include <memory>
@@ -17,7 +18,7 @@ enum Window : uint64_t { SharedWindow = 0x801, LocalWindow, ParameterWindow, Fir
 
 class GlobalMemory {
 public:
-  explicit GlobalMemory(NautilusEmulatorCounters &counters);
+  GlobalMemory(const Model &model, NautilusEmulatorCounters &counters);
   ~GlobalMemory();
 
   uint64_t allocate(uint64_t bytes);
@@ -48,6 +49,7 @@ private:
   bool isOrdered(Mark mark, const Clock &clock) const;
   [[noreturn]] void race(uint64_t address, const char *now, const char *before, Mark mark) const;
 
+  const Model &model;
   NautilusEmulatorCounters &counters;
   std::vector<std::unique_ptr<Allocation>> allocations;
   uint64_t allocatedBytes = 0;

@@ -107,6 +107,7 @@ bool Warp::choosePath(Mask &blocked) {
 
 bool Warp::run(int64_t &budget) {
   const Instruction *code = cluster.kernel.code.data();
+  uint64_t *executions = cluster.executions.data();
   Mask blocked = 0;
   awaited = nullptr;
   for (; budget > 0; --budget) {
@@ -117,6 +118,7 @@ bool Warp::run(int64_t &budget) {
         products.touch(instruction);
       step = instruction.execute(*this, instruction, mask);
     }
+    executions[&instruction - code] += step != Step::Blocked;
     if (step == Step::Next)
       ++pc;
     if (step == Step::Next && parked.empty())

@@ -4,6 +4,7 @@
 #include "Machine/GlobalMemory.h"
 #include "Machine/Limits.h"
 #include "Ptx/Decoder.h"
+#include "Ptx/Target.h"
 
 #include <algorithm>
 
@@ -109,8 +110,9 @@ std::string Kernel::quote(unsigned line) const {
   return format("  %u | %s", line, shown.c_str());
 }
 
-Program::Program(std::string_view source, GlobalMemory &memory) : text(source) {
+Program::Program(std::string_view source, unsigned capability, GlobalMemory &memory) : text(source) {
   const syntax::File file = syntax::parse(text);
+  const Target target(file.target, capability);
   try {
     Symbols globals;
     auto allocateGlobals = [&](const std::vector<syntax::Variable> &variables, Symbols &symbols) {
@@ -132,8 +134,8 @@ Program::Program(std::string_view source, GlobalMemory &memory) : text(source) {
       Decoder decoder(entry, symbols, kernel);
       for (const syntax::Statement &statement : entry.statements) {
         kernel.code.push_back(decoder.decode(statement));
-        if (kernel.usesWarpGroups && file.target != "sm_90a")
-          decoder.refuse("this instruction needs '.target sm_90a'");
+        if (const char *needed = target.lacks(statement))
+          decoder.refuse(format("this instruction needs the target %s", needed));
       }
       kernel.code.push_back(decoder.decode({.line = entry.lastLine, .opcode = "ret"}));
       rank(kernel.code, entry);

@@ -111,7 +111,7 @@ struct Kernel {
 };
 
 struct Program {
-  Program(std::string_view text, GlobalMemory &memory);
+  Program(std::string_view text, unsigned capability, GlobalMemory &memory);
   Program(const Program &) = delete;
 
   std::string text;

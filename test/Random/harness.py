@@ -69,20 +69,24 @@ class Runner:
         done = self.call(text, "--verify", "--no-cache")
         return Outcome(done.returncode, done.stderr[-3000:], text)
 
+    def schedule(self, text):
+        return self.call(text, "--emit=schedule", "--print-after=nautilus-fuse-loops")
+
     def run(self, case):
         """Makes each change to the schedule that the compiler accepts, and verifies the result."""
         text = spec = str(case)
         names = [definition.name for definition in case.used()[0]]
-        schedule = self.call(spec, "--emit=schedule").stdout if case.schedule_changes else ""
-        for seed in case.schedule_changes if schedule else ():
-            line = " ".join(changed(re.sub("//.*", "", schedule), seed, names).split())
-            scheduled = f"// target: {self.target}\n// schedule: {line}\n{spec}"
-            done = self.call(scheduled, "--emit=schedule")
-            self.schedules["refused" if done.returncode == 1 else "accepted"] += 1
-            if done.returncode == 0:
-                text, schedule = scheduled, done.stdout
-            elif done.returncode != 1:
-                return Outcome(done.returncode, done.stderr[-3000:], scheduled)
+        current = self.schedule(spec) if case.schedule_changes else None
+        for seed in case.schedule_changes if current and not current.returncode else ():
+            scheduled = f"// target: {self.target}\n// schedule: {changed(current.stdout, seed, names, current.stderr)}\n"
+            done = self.schedule(scheduled + spec)
+            is_refused = done.returncode == 1 and "error: " in done.stderr
+            self.schedules["refused" if is_refused else "accepted"] += 1
+            if is_refused:
+                continue
+            text, current = scheduled + spec, done
+            if done.returncode:
+                break
         return self.verify(text)
 
     def smallest(self, case, failure, most_trials=250):

@@ -24,18 +24,20 @@ def text_of(fields):
     return ", ".join(f"{name} = {value}" for name, value in fields.items())
 
 
-def change_fusion(chance, fields, definitions):
-    kernels = json.loads(fields.get("stored", "[]"))
-    stored = [name for kernel in kernels for name in kernel]
+def change_fusion(chance, fields, definitions, fused):
+    stored = [name for kernel in json.loads(fields.get("stored", "[]")) for name in kernel]
     inlined = [name for name in definitions if name not in stored]
-    choice = chance.random()
-    if choice < 0.4 and kernels:
-        pieces = [chance.choice([1, 2, 3, 8]) for _ in range(chance.choice([1, 1, 1, 2]))]
-        return fields | {"splits": f"{{{chance.choice(kernels)[0]} = {pieces}}}"}
-    if choice < 0.6:
-        return fields | {"passes": json.dumps(chance.sample(definitions, (len(definitions) + 1) // 2)), "splits": "{}"}
+    loops = {kernel.split()[0]: kernel.count("nautilus.loop") for kernel in fused.split("nautilus.kernel @")[1:]}
+    repaired = re.findall(r"nautilus\.state #(\w+) = .* repair ", fused)
+    if repaired and chance.random() < 0.3:
+        return fields | {"passes": json.dumps([chance.choice(repaired)]), "splits": "{}"}
+    if any(loops.values()) and chance.random() < 0.6:
+        pieces = {name: [chance.choice([1, 2, 3, 8]) for _ in range(count)] for name, count in loops.items() if count}
+        return fields | {"splits": f"{{{text_of(pieces)}}}"}
     stored += chance.sample(inlined, min(len(inlined), 2))
-    return {"stored": json.dumps([[name] for name in definitions if name in stored])}
+    # What the compiler takes out of a definition is named after it, and comes before it.
+    stored.sort(key=lambda name: (int(re.search(r"\d+", name)[0]), name in definitions))
+    return {"stored": json.dumps([[name] for name in stored])}
 
 
 def change_tiling(chance, fields):
@@ -55,8 +57,11 @@ def change_roles(chance, fields):
     return {key: old for key, old in fields.items() if key != "orders"} | {name: value}
 
 
-def changed(schedule, seed, definitions):
-    """One decision is changed. Those of later stages are mostly left out, for the scheduler to fill in."""
+def changed(schedule, seed, definitions, fused):
+    """Changes one decision, and mostly leaves those of later stages for the scheduler to fill in.
+
+    `fused` is the IR after loop fusion, which names the kernels' loops and reductions.
+    """
     chance = random.Random(seed)
     stages = {
         stage: [fields_of(text) for text in re.findall(rf"#schedule\.{stage}<(.*?)>", schedule, re.DOTALL)]
@@ -66,7 +71,7 @@ def changed(schedule, seed, definitions):
     stage = chance.choice([stage for stage, decisions in stages.items() if decisions])
     position = chance.randrange(len(stages[stage]))
     if stage == "fusion":
-        fusion, tilings, roles = [change_fusion(chance, fusion[0], definitions)], [], []
+        fusion, tilings, roles = [change_fusion(chance, fusion[0], definitions, fused)], [], []
     elif stage == "tiling":
         tilings[position] = change_tiling(chance, tilings[position])
         roles = roles if chance.random() < 0.2 else []

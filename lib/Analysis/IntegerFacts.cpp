@@ -45,7 +45,8 @@ IntegerFact IntegerFacts::derive(Value value) {
     return anyOf(type);
   if (APInt constant; matchPattern(value, m_ConstantInt(&constant)))
     return {constant.getSExtValue(), constant.getSExtValue(), int(constant.countr_zero())};
-  if (auto loop = scf::getForInductionVarOwner(value)) {
+  // MLIR finds the owner of any argument of the body, the carried values too.
+  if (auto loop = scf::getForInductionVarOwner(value); loop && value == loop.getInductionVar()) {
     IntegerFact begin = of(loop.getLowerBound()), end = of(loop.getUpperBound());
     return spanning({begin.least, std::max<Wide>(begin.least, Wide(end.most) - 1)},
                     std::min(begin.trailingZeros, of(loop.getStep()).trailingZeros));

@@ -41,12 +41,16 @@ class Size:
     value: int
     typical: int | None = None  # only a dynamic size has one
 
+    def cost(self):
+        """A kernel pays for whole tiles, which suit the typical value."""
+        return max(self.value, min(self.typical or 0, 32)) + 1
+
 
 @dataclass(frozen=True)
 class Index:
     name: str
     bound: str
-    extent: int
+    cost: int
 
     def __str__(self):
         return f"{self.name} < {self.bound}"

@@ -13,7 +13,7 @@ GRID, EXACT, REAL, SCORE, INTEGER, CONDITION, FIXED = Sort
 LETTERS = {"g": GRID, "x": EXACT, "r": REAL, "i": INTEGER, "c": CONDITION}
 
 # The most points of the indices in scope, which bounds a case's time in the emulator.
-MOST_POINTS = 600_000
+MOST_POINTS = 300_000
 
 # For each sort, its element-wise forms by the sorts of their operands.
 ELEMENTWISE = {
@@ -141,8 +141,8 @@ class Generator:
 
     def index(self, scope):
         """A new index, or None if the loops are already long."""
-        room = MOST_POINTS // math.prod(max(index.extent, 1) for index in scope)
-        fitting = [size for size in self.sizes if size.value + 3 <= room]
+        room = MOST_POINTS // math.prod(index.cost for index in scope)
+        fitting = [size for size in self.sizes if size.cost() <= room]
         unused = [size for size in fitting if all(index.bound != size.name for index in scope)]
         names = [name for name in "ijkmnpqsuv" if all(index.name != name for index in scope)]
         if not fitting or len(scope) > 5:
@@ -342,7 +342,7 @@ class Generator:
         scope = []
         for _ in range(self.pick([0, 1, 1, 2, 2, 2, 2, 3, 3, 4])):
             index = self.index(scope)
-            if index and math.prod(max(i.extent, 1) for i in [*scope, index]) <= 40_000:
+            if index and math.prod(i.cost for i in [*scope, index]) <= 20_000:
                 scope.append(index)
         sort = self.pick([REAL] * 5 + [EXACT] * 3 + [INTEGER] * 2 + [CONDITION])
         value = self.value(sort, scope, is_root=True)

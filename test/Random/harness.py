@@ -78,7 +78,9 @@ class Runner:
         names = [definition.name for definition in case.used()[0]]
         current = self.schedule(spec) if case.schedule_changes else None
         for seed in case.schedule_changes if current and not current.returncode else ():
-            scheduled = f"// target: {self.target}\n// schedule: {changed(current.stdout, seed, names, current.stderr)}\n"
+            scheduled = (
+                f"// target: {self.target}\n// schedule: {changed(current.stdout, seed, names, current.stderr)}\n"
+            )
             done = self.schedule(scheduled + spec)
             is_refused = done.returncode == 1 and "error: " in done.stderr
             self.schedules["refused" if is_refused else "accepted"] += 1

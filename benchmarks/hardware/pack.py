@@ -22,7 +22,11 @@ from schedules import neighbours
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 EXAMPLES = ROOT / "examples"
-RUNTIME = ["lib/Module", "lib/Runtime", *(f"include/nautilus/{name}" for name in ("Module", "Runtime", "Emulator"))]
+RUNTIME = [
+    "lib/Module",
+    "lib/Runtime",
+    *(f"include/nautilus/{name}" for name in ("Module", "Runtime", "Emulator", "Device")),
+]
 MOST_BYTES = 60 << 20
 
 Case = dict[str, Any]

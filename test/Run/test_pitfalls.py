@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-PRODUCT = """nautilus.spec @product(a: bf16[M, K], b: bf16[N, K], bias: f32[N]) static(N = 72) dynamic(M = 4096, K = 4096) {
+PRODUCT = """nautilus.spec @product(a: bf16[M, K], b: bf16[N, K], bias: f32[N])
+    static(N = 72) dynamic(M = 4096, K = 4096) {
   c[m, n] = sum[k](a[m, k] * b[n, k]) + bias[n]
   return c
 }"""

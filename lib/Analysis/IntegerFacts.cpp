@@ -1,6 +1,7 @@
 #include "nautilus/Analysis/IntegerFacts.h"
 
 #include "nautilus/Analysis/Program.h"
+#include "nautilus/Dialect/Simt/Ops.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -9,6 +10,9 @@ using namespace mlir;
 namespace nautilus {
 
 using Wide = __int128;
+
+/// A grid has fewer than 2^31 tasks.
+static constexpr IntegerFact kAnyTask = {0, INT32_MAX};
 
 /// Arithmetic wraps, so a range that leaves 64 bits says nothing. The low bits survive.
 static IntegerFact spanning(std::initializer_list<Wide> corners, int trailingZeros) {
@@ -52,9 +56,10 @@ IntegerFact IntegerFacts::derive(Value value) {
                     std::min(begin.trailingZeros, of(loop.getStep()).trailingZeros));
   }
   Operation *op = value.getDefiningOp();
-  if (!op) // A grid has fewer than 2^31 tasks.
-    return isa<tile::KernelOp>(value.getParentBlock()->getParentOp()) ? IntegerFact{0, INT32_MAX}
-                                                                      : IntegerFact{};
+  if (!op)
+    return isa<tile::KernelOp>(value.getParentBlock()->getParentOp()) ? kAnyTask : IntegerFact{};
+  if (isa<simt::PeerTaskOp>(op))
+    return kAnyTask;
   if (auto size = dyn_cast<tile::SizeOp>(op); size && size.getSize().is(Kind::Size))
     return aligned ? IntegerFact{1, kLargestAlignedSize} : IntegerFact{0, INT64_MAX};
   if (auto iota = dyn_cast<tile::IotaOp>(op))

@@ -55,7 +55,7 @@ KernelShape::KernelShape(KernelOp kernel)
     visit(store.getValue(), IndexSet(serial.begin(), serial.end()));
     visit(target, {});
     stores.push_back(indicesOf(target));
-    if (!subscripts.empty())
+    if (!subscripts.empty() && llvm::set_is_subset(parallel, stores.back()))
       storedAlong.insert_range(subscripts.back().freeIndices());
   }
 }

@@ -126,7 +126,10 @@ MatrixPlan planMatrixProducts(tile::KernelOp kernel, const Device &device) {
     llvm::append_range(candidates, axesWithout(tile::allAxesOf({dot.getLhs(), dot.getRhs()}), candidates));
   });
   DenseSet<StringAttr> storedAlong;
-  kernel.walk([&](tile::StoreOp store) { storedAlong.insert(contiguousAxis(store.getAlong())); });
+  kernel.walk([&](tile::StoreOp store) {
+    if (axesOf(store.getValue()).size() > 1)
+      storedAlong.insert(contiguousAxis(store.getAlong()));
+  });
 
   MatrixPlan best;
   if (!device.gpu->groupProducts)
@@ -197,6 +200,16 @@ LogicalResult addControlSlice(Operation *access, ValueRange offsets, ArrayRef<Ax
       llvm::append_range(needed, inputsOf(op));
   }
   return success();
+}
+
+bool hasUnevenTasks(tile::KernelOp kernel) {
+  SetVector<Value> sources;
+  kernel.walk(
+      [&](scf::ForOp loop) { sources.insert_range(ValueRange{loop.getLowerBound(), loop.getUpperBound()}); });
+  for (size_t i = 0; i < sources.size(); ++i)
+    if (Operation *op = sources[i].getDefiningOp())
+      sources.insert_range(inputsOf(op));
+  return sources.contains(kernel.getBody()->getArgument(0));
 }
 
 StringRef producerObstacle(Value factor, const MatrixPlan &plan, ProgramOp program) {

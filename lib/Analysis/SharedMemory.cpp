@@ -22,6 +22,8 @@ SharedMemory::SharedMemory(tile::KernelOp kernel, int64_t warps) {
       channels[slot].slots = take(slot.getDepth() * bytesOfSlot(slot));
   });
   drains = take(warps * drainBytes);
+  kernel.walk(
+      [&](simt::CopyOp copy) { channels[copy.getSlot().getType()].isCommon |= bool(copy.getCommon()); });
   kernel.walk([&](simt::PutOp put) {
     Channel &channel = channels[put.getType()];
     channel.full = take(put.getType().getDepth() * kBarrierBytes);

@@ -15,6 +15,7 @@ llvm::ArrayRef<Step> gpuSteps() {
       {"nautilus-drain-results", "Send products' results out by bulk copies", drainResults},
       // Before pipelining, so that the producer keeps the plain order.
       {"nautilus-specialise-warps", "Give the bulk copies to a producer role", specialiseWarps},
+      {"nautilus-share-copies", "Multicast the boxes that both blocks of a cluster want", shareCopies},
       // After the roles, since the producer's tiles must stay within one warp.
       {"nautilus-assign-layouts", "Spread each axis over registers and threads", assignLayouts},
       {"nautilus-sink-positions", "Recompute tiles of positions where they are used", sinkPositions},

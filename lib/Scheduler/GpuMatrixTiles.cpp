@@ -125,7 +125,7 @@ private:
       }
       if (countIn(indices, heldAsColumns) > 1 || countIn(indices, tiled) > 2)
         return false;
-      if (expr.is(Kind::Read) && countIn(indices, tiled) == 2 &&
+      if (expr.is(Kind::Read) && countIn(indices, heldAsColumns) &&
           !llvm::set_is_subset(indices, IndexSet(llvm::from_range, shape.parallel)))
         readWhole.push_back(indices);
       inRegisters.insert_range(expr.operands());
@@ -223,8 +223,9 @@ private:
           staged = std::max(staged, size / 2 / threads);
       }
     }
+    // Four lanes share a row of columns, and each element of it comes with an address or a test.
     for (const IndexSet &indices : readWhole)
-      registers += tiles.volumeOf(indices) / threads;
+      registers += tiles.volumeOf(indices) / (indices.contains(tiles.rows) ? threads : 2);
     int64_t budget =
         std::min<int64_t>(gpu.registersPerThread, llvm::alignDown((gpu.registers / 128 - 24) / groups, 8));
     if (registers + staged + kRegistersBesideTiles > budget || bytes > gpu.sharedBytes)

@@ -26,17 +26,6 @@ static int64_t warpsForElements(tile::KernelOp kernel) {
   return std::min<int64_t>(warps > 8 ? warps / 2 : warps, 16);
 }
 
-/// Whether some loop's length differs from task to task.
-static bool isUneven(tile::KernelOp kernel) {
-  SetVector<Value> sources;
-  kernel.walk(
-      [&](scf::ForOp loop) { sources.insert_range(ValueRange{loop.getLowerBound(), loop.getUpperBound()}); });
-  for (size_t i = 0; i < sources.size(); ++i)
-    if (Operation *op = sources[i].getDefiningOp())
-      sources.insert_range(inputsOf(op));
-  return sources.contains(kernel.getBody()->getArgument(0));
-}
-
 static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
   const Device &device = deviceOf(program);
   MatrixPlan plan = planMatrixProducts(kernel, device);
@@ -59,9 +48,12 @@ static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
   int64_t slots =
       eachSlot ? std::clamp<int64_t>((device.gpu->sharedBytes - once) / eachSlot, 1, chained ? 2 : 8) : 1;
   // The hardware deals uneven tasks out as processors come free, which a fixed stride cannot.
-  bool persistent = producer && !isUneven(kernel);
+  bool persistent = producer && !hasUnevenTasks(kernel);
+  // Pairs of blocks halve what they ask of the cache, which counts once every processor is busy.
+  int64_t cluster =
+      persistent && eachSlot && typicalValue(kernel.getTasks(), program) >= 2 * device.processors ? 2 : 1;
   return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warps, producer, slots, producer,
-                        chained && groups > 1, persistent, /*cluster=*/1, /*orders=*/{});
+                        chained && groups > 1, persistent, cluster, /*orders=*/{});
 }
 
 LogicalResult chooseRoles(ProgramOp program) {

@@ -34,7 +34,7 @@ struct KernelShape {
   IndexSet uneven;
   /// For each index, how much memory is walked along it as the last subscript.
   llvm::DenseMap<Expr, double> contiguity;
-  /// The indices of stores' last subscripts.
+  /// The indices of the last subscripts of those stores that have every parallel index.
   IndexSet storedAlong;
   llvm::SmallVector<Product> products;
   /// The terms, repairs and stored values.

@@ -61,6 +61,9 @@ mlir::LogicalResult addControlSlice(mlir::Operation *access, mlir::ValueRange of
                                     llvm::ArrayRef<tile::Axis> foreignAxes,
                                     llvm::DenseSet<mlir::Operation *> &slice);
 
+/// Whether some loop's length differs from task to task.
+bool hasUnevenTasks(tile::KernelOp kernel);
+
 /// Why a producer warp cannot fetch this factor; empty if it can.
 llvm::StringRef producerObstacle(mlir::Value factor, const MatrixPlan &plan, ProgramOp program);
 

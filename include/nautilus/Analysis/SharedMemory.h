@@ -24,6 +24,8 @@ struct SharedMemory {
     int64_t slots = 0;
     /// A barrier for each slot. A staged channel has none.
     std::optional<int64_t> full, empty;
+    /// Either block of the cluster may fill its slots, so both must have released one first.
+    bool isCommon = false;
   };
 
   SharedMemory(tile::KernelOp kernel, int64_t warps);

@@ -14,6 +14,9 @@ mlir::LogicalResult drainResults(ProgramOp program);
 /// Gives the bulk copies, and the control flow that leads to them, to a producer role.
 mlir::LogicalResult specialiseWarps(ProgramOp program);
 
+/// Lets the two blocks of a cluster fetch half each of the boxes that both want.
+mlir::LogicalResult shareCopies(ProgramOp program);
+
 /// Chooses each axis's digits.
 mlir::LogicalResult assignLayouts(ProgramOp program);
 

@@ -243,21 +243,34 @@ void Instructions::expectBytes(Value address, int64_t bytes) {
 
 void Instructions::prefetchTensorMap(Value map) { byOneLane("prefetch.tensormap [$0];", map); }
 
-void Instructions::copyToShared(Value destination, Value map, ValueRange coordinates, Value barrier) {
+void Instructions::copyToShared(Value destination, Value map, ValueRange coordinates, Value barrier,
+                                bool toBothBlocks, Value predicate) {
   Registers operands = {destination, map, barrier};
   llvm::append_range(operands, coordinates);
+  if (toBothBlocks)
+    operands.push_back(constant(0b11, getI16Type()));
   byOneLane("cp.async.bulk.tensor." + Twine(coordinates.size()) +
-                "d.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1, {" +
-                operandList(3, coordinates.size()) + "}], [$2];",
-            operands);
+                "d.shared::cluster.global.mbarrier::complete_tx::bytes" +
+                (toBothBlocks ? ".multicast::cluster" : "") + " [$0], [$1, {" +
+                operandList(3, coordinates.size()) + "}], [$2]" +
+                (toBothBlocks ? ", $" + std::to_string(operands.size() - 1) : "") + ";",
+            operands, predicate);
 }
 
-void Instructions::copyToGlobal(Value source, Value map, ValueRange coordinates) {
+void Instructions::copyToGlobal(Value source, Value map, ValueRange coordinates, Value predicate) {
   Registers operands = {source, map};
   llvm::append_range(operands, coordinates);
   byOneLane("cp.async.bulk.tensor." + Twine(coordinates.size()) + "d.global.shared::cta.bulk_group [$1, {" +
                 operandList(2, coordinates.size()) + "}], [$0];",
-            operands);
+            operands, predicate);
+}
+
+Value Instructions::inBlock(Value address, Value rank) {
+  return compute("mapa.shared::cluster.u32", getI32Type(), {address, rank});
+}
+
+void Instructions::arriveInCluster(Value address, Value predicate) {
+  assembly("@$1 mbarrier.arrive.shared::cluster.b64 _, [$0];", {}, {address, predicate});
 }
 
 void Instructions::waitForPhase(Value address, Value parity) {

@@ -63,8 +63,13 @@ public:
   void expectBytes(Value address, int64_t bytes);
   void prefetchTensorMap(Value map);
   /// Coordinates are innermost first.
-  void copyToShared(Value destination, Value map, mlir::ValueRange coordinates, Value barrier);
-  void copyToGlobal(Value source, Value map, mlir::ValueRange coordinates);
+  void copyToShared(Value destination, Value map, mlir::ValueRange coordinates, Value barrier,
+                    bool toBothBlocks, Value predicate);
+  void copyToGlobal(Value source, Value map, mlir::ValueRange coordinates, Value predicate);
+
+  /// The same place in another block's shared memory, and an arrival at such a place.
+  Value inBlock(Value address, Value rank);
+  void arriveInCluster(Value address, Value predicate);
 
   void waitForPhase(Value address, Value parity);
   void fenceAsyncProxy();

@@ -149,7 +149,7 @@ void Lowering::lower(tile::StoreOp store) {
                 store.getMask()};
   Registers elements = values.at(store.getValue());
   Registers mask = access.mask ? spread(access.mask, access.axes) : Registers(elements.size());
-  Value isOwner = ownsTile(access.axes);
+  Value isOwner = b.both(ownsTile(access.axes), hasOwnTask);
   withWidth(access, [&](int64_t width) {
     forEachRun(access, width, [&](ArrayRef<int64_t> registers, Value address, Value inside) {
       b.storeGlobal(address, llvm::map_to_vector(registers, [&](int64_t index) { return elements[index]; }),

@@ -13,17 +13,33 @@ using namespace mlir;
 
 namespace nautilus::nvidia {
 
+static simt::BufferAttr bufferOf(simt::CopyOp copy) {
+  return copy.getSlot().getType().getBuffers()[copy.getBuffer()];
+}
+
+/// Two blocks share a copy box by box, so an odd number of panels is cut in two across.
+static int64_t cutsOf(simt::CopyOp copy) {
+  return copy.getCommon() && bufferOf(copy).bytes() / bufferOf(copy).panelBytes() % 2 ? 2 : 1;
+}
+
 void Lowering::setUpChannels() {
   kernel.walk([&](simt::CopyOp copy) {
-    b.prefetchTensorMap(tensorMap(copy.getTensor(), copy.getAlong(),
-                                  copy.getSlot().getType().getBuffers()[copy.getBuffer()]));
+    b.prefetchTensorMap(tensorMap(copy.getTensor(), copy.getAlong(), bufferOf(copy), cutsOf(copy)));
   });
   for (auto &[type, channel] : shared.channels)
     for (int64_t slot = 0; channel.full && slot < type.getDepth(); ++slot) {
       b.initBarrier(sharedAt(*channel.full + slot * kBarrierBytes), 1);
-      b.initBarrier(sharedAt(*channel.empty + slot * kBarrierBytes), roles.getWarps());
+      b.initBarrier(sharedAt(*channel.empty + slot * kBarrierBytes),
+                    roles.getWarps() * (channel.isCommon ? roles.getCluster() : 1));
     }
   NVVM::FenceMbarrierInitOp::create(b);
+}
+
+/// A block may not exit while its peer can still arrive at its barriers.
+void Lowering::outlastPeer() {
+  for (auto &[type, channel] : shared.channels)
+    for (int64_t slot = 0; channel.isCommon && slot < type.getDepth(); ++slot)
+      takeSlot(type, *channel.empty, /*firstParity=*/true);
 }
 
 Value Lowering::barrierOf(int64_t barriers, Value slot) {
@@ -85,17 +101,29 @@ void Lowering::lower(simt::ReleaseOp release) {
   Value slot = scalar(release.getSlot());
   Value isHeld =
       mayBeNoSlot(release.getSlot()) ? b.compare(arith::CmpIPredicate::sge, slot, b.int32(0)) : Value();
-  b.arrive(barrierOf(*shared.channels[release.getSlot().getType()].empty, slot), isHeld);
+  const SharedMemory::Channel &channel = shared.channels[release.getSlot().getType()];
+  if (!channel.isCommon)
+    return b.arrive(barrierOf(*channel.empty, slot), isHeld);
+  // Lane r tells block r.
+  Value tells =
+      b.compare(arith::CmpIPredicate::ult, b.digit(thread, 1, simt::kWarpLanes), b.int32(roles.getCluster()));
+  Value barriers = b.add(b.inBlock(sharedBase, b.digit(thread, 1, roles.getCluster())), *channel.empty);
+  b.arriveInCluster(b.add(barriers, b.multiply(slot, kBarrierBytes)), b.both(tells, isHeld));
 }
 
-Value Lowering::tensorMap(Expr tensor, ArrayAttr along, simt::BufferAttr buffer) {
+Value Lowering::tensorMap(Expr tensor, ArrayAttr along, simt::BufferAttr buffer, int64_t cuts) {
   KernelArgument map{
       .kind = Argument::Kind::TensorMap, .subject = tensor, .swizzleBytes = buffer.swizzleBytes()};
   for (auto name : along.getAsRange<StringAttr>())
     map.box.push_back(name.empty()                ? 1
                       : name == buffer.getInner() ? buffer.panelWidth()
-                                                  : buffer.outerAxis().extent);
+                                                  : buffer.outerAxis().extent / cuts);
   return argument(map);
+}
+
+/// Coordinates count from the last dimension.
+static size_t coordinateAlong(ArrayAttr along, StringAttr axis) {
+  return along.end() - llvm::find(along, axis) - 1;
 }
 
 /// No dimension passes kLargestAlignedSize, so a box that is clamped to that is outside before and after.
@@ -114,17 +142,29 @@ Registers Lowering::coordinatesOf(ValueRange offsets) {
 
 void Lowering::lower(simt::CopyOp copy) {
   simt::SlotType type = copy.getSlot().getType();
-  simt::BufferAttr buffer = type.getBuffers()[copy.getBuffer()];
+  simt::BufferAttr buffer = bufferOf(copy);
   const SharedMemory::Channel &channel = shared.channels[type];
   Value slot = scalar(copy.getSlot());
   Value first = b.add(sharedAt(channel.slots + offsetInSlot(type, copy.getBuffer())),
                       b.multiply(slot, bytesOfSlot(type)));
-  Registers coordinates = coordinatesOf(copy.getOffsets());
-  for (int64_t offset = 0; offset < buffer.bytes(); offset += buffer.panelBytes()) {
-    b.copyToShared(b.add(first, offset), tensorMap(copy.getTensor(), copy.getAlong(), buffer), coordinates,
-                   barrierOf(*channel.full, slot));
-    coordinates.front() = b.add(coordinates.front(), buffer.panelWidth());
-  }
+  Registers corner = coordinatesOf(copy.getOffsets());
+  int64_t cuts = cutsOf(copy), boxBytes = buffer.panelBytes() / cuts;
+  size_t rows = coordinateAlong(copy.getAlong(), buffer.outerAxis().name);
+  auto fetch = [&](bool isCommon) {
+    for (int64_t box = 0; box < buffer.bytes() / boxBytes; ++box) {
+      Registers coordinates = corner;
+      coordinates.front() = b.add(corner.front(), box / cuts * buffer.panelWidth());
+      coordinates[rows] = b.add(corner[rows], box % cuts * buffer.outerAxis().extent / cuts);
+      Value isMine = isCommon ? b.compare(arith::CmpIPredicate::eq, rank, b.int32(box % 2)) : Value();
+      b.copyToShared(b.add(first, box * boxBytes), tensorMap(copy.getTensor(), copy.getAlong(), buffer, cuts),
+                     coordinates, barrierOf(*channel.full, slot), isCommon, isMine);
+    }
+    return Registers();
+  };
+  if (Value common = copy.getCommon())
+    choose(scalar(common), [&] { return fetch(true); }, [&] { return fetch(false); });
+  else
+    fetch(false);
 }
 
 Value Lowering::swizzledOffset(simt::BufferAttr buffer, Value row, Value column) {
@@ -167,7 +207,7 @@ void Lowering::lower(simt::DrainOp drain) {
   StringAttr rows = panel.outerAxis().name;
   int64_t columns = tile::findAxis(tile::axesOf(drain.getValue()), panel.getInner())->extent,
           depth = drain.getDepth();
-  size_t rowCoordinate = drain.getAlong().end() - llvm::find(drain.getAlong(), rows) - 1;
+  size_t rowCoordinate = coordinateAlong(drain.getAlong(), rows);
   Registers words = fragmentsOf(drain.getValue(), rows), corner = coordinatesOf(drain.getOffsets());
   corner[rowCoordinate] = b.add(corner[rowCoordinate], b.multiply(warp, simt::kWarpRows));
   Value buffers = b.add(sharedAt(shared.drains), b.multiply(warp, shared.drainBytes));
@@ -188,7 +228,7 @@ void Lowering::lower(simt::DrainOp drain) {
     coordinates.front() = b.add(corner.front(), sent % columns);
     coordinates[rowCoordinate] =
         b.add(corner[rowCoordinate], sent / columns * roles.getWarps() * simt::kWarpRows);
-    b.copyToGlobal(buffer, tensorMap(drain.getTensor(), drain.getAlong(), panel), coordinates);
+    b.copyToGlobal(buffer, tensorMap(drain.getTensor(), drain.getAlong(), panel), coordinates, hasOwnTask);
     NVVM::CpAsyncBulkCommitGroupOp::create(b);
   }
 }

@@ -1,6 +1,8 @@
 // The function, its roles and its control flow.
+#include "DepthFirst.h"
 #include "Lowering.h"
 
+#include "nautilus/Analysis/Simplify.h"
 #include "nautilus/Target/Nvidia.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -29,6 +31,8 @@ LogicalResult Lowering::run() {
                .threads = computingThreads() + (roleOps.empty() ? 0 : kGroupThreads),
                .scratchBytes = shared.bytes,
                .persistent = roles.getPersistent()};
+  if (roles.getCluster() > 1)
+    interface.tasks = ceilDiv(interface.tasks, roles.getCluster()) * roles.getCluster();
   Type none = b.getType<LLVM::LLVMVoidType>();
   auto function = LLVM::LLVMFuncOp::create(b, kernel.getSymName(), LLVM::LLVMFunctionType::get(none, {}));
   entry = b.createBlock(&function.getBody());
@@ -38,11 +42,17 @@ LogicalResult Lowering::run() {
   warp = b.uniform(arith::DivUIOp::create(b, thread, b.int32(simt::kWarpLanes)));
   Value memory = LLVM::AddressOfOp::create(b, b.getType<LLVM::LLVMPointerType>(kSharedSpace), kSharedSymbol);
   sharedBase = LLVM::PtrToIntOp::create(b, b.getI32Type(), memory);
+  // Through a shuffle, or the assembler would work these out again on each trip.
+  group = b.uniform(arith::DivUIOp::create(b, thread, b.int32(kGroupThreads)));
+  descriptorBase = b.uniform(b.digit(sharedBase, 16, 1 << 14));
+  if (roles.getCluster() > 1)
+    rank = NVVM::ClusterId::create(b, b.getI32Type());
   if (roleOps.empty())
     lowerTasks(*kernel.getBody(), /*computes=*/true);
   else
     lowerRoles(roleOps[0], roleOps[1]);
   LLVM::ReturnOp::create(b, ValueRange());
+  function.walk(orderDepthFirst);
 
   function.setFunctionType(LLVM::LLVMFunctionType::get(none, llvm::to_vector(entry->getArgumentTypes())));
   for (auto [position, argument] : llvm::enumerate(interface.arguments)) {
@@ -57,6 +67,8 @@ LogicalResult Lowering::run() {
   // Without this bound the assembler ignores setmaxnreg.
   if (!roleOps.empty())
     function->setAttr("nvvm.minctasm", b.getI32IntegerAttr(1));
+  if (rank)
+    function->setAttr("nvvm.cluster_dim", b.getDenseI32ArrayAttr({int32_t(roles.getCluster()), 1, 1}));
   setInterface(function, interface);
 
   if (unknown)
@@ -89,12 +101,20 @@ void Lowering::lowerRoles(simt::RoleOp producer, simt::RoleOp consumer) {
   };
 
   onFirstProducer([&] { setUpChannels(); });
-  b.barrier(b.int32(kBlockBarrier), interface.threads);
+  if (rank) {
+    NVVM::ClusterArriveOp::create(b, b.getUnitAttr());
+    NVVM::ClusterWaitOp::create(b, b.getUnitAttr());
+  } else {
+    b.barrier(b.int32(kBlockBarrier), interface.threads);
+  }
   choose(
       b.compare(arith::CmpIPredicate::uge, warp, firstProducer),
       [&] {
         setRegisters(pool - taken * groups(), NVVM::SetMaxRegisterAction::decrease);
-        onFirstProducer([&] { lowerTasks(*producer.getBody(), /*computes=*/false); });
+        onFirstProducer([&] {
+          lowerTasks(*producer.getBody(), /*computes=*/false);
+          outlastPeer();
+        });
         return Registers();
       },
       [&] {
@@ -112,12 +132,12 @@ void Lowering::lowerTasks(Block &block, bool computes) {
     OpBuilder::InsertionGuard guard(b);
     Value task = NVVM::BlockIdXOp::create(b, b.getI32Type());
     if (roles.getPersistent()) {
-      auto tasks = scf::ForOp::create(b, task, b.resize(sizeOf(kernel.getTasks()), b.getI32Type()),
+      auto tasks = scf::ForOp::create(b, task, b.resize(sizeOf(interface.tasks), b.getI32Type()),
                                       NVVM::GridDimXOp::create(b, b.getI32Type()));
       b.setInsertionPointToStart(tasks.getBody());
       task = tasks.getInductionVar();
     }
-    values[kernel.getBody()->getArgument(0)] = {b.resize(task, b.getI64Type())};
+    bindTask(task);
     lowerBlock(block);
   }
   if (takesTurns)
@@ -125,6 +145,19 @@ void Lowering::lowerTasks(Block &block, bool computes) {
   if (computes && shared.drainBytes)
     NVVM::CpAsyncBulkWaitGroupOp::create(b, 0, UnitAttr());
 }
+
+/// With an odd number of tasks, a cluster's last block repeats its peer's, to keep step, and stores nothing.
+void Lowering::bindTask(Value number) {
+  if (rank) {
+    Value last = b.add(b.resize(sizeOf(kernel.getTasks()), b.getI32Type()), -1);
+    hasOwnTask = b.compare(arith::CmpIPredicate::sle, number, last);
+    peerTask = arith::MinSIOp::create(b, arith::XOrIOp::create(b, number, b.int32(1)), last);
+    number = arith::MinSIOp::create(b, number, last);
+  }
+  values[kernel.getBody()->getArgument(0)] = {b.resize(number, b.getI64Type())};
+}
+
+void Lowering::lower(simt::PeerTaskOp peer) { values[peer] = {b.resize(peerTask, b.getI64Type())}; }
 
 void Lowering::lowerBlock(Block &block) {
   for (Operation &op : block)
@@ -136,9 +169,10 @@ void Lowering::lowerOperation(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case<scf::ForOp, scf::IfOp, tile::ShortcutOp, arith::ConstantOp, tile::SizeOp, tile::IotaOp,
             tile::BroadcastOp, tile::MapOp, tile::CastOp, tile::ReduceOp, tile::DotOp, tile::LoadOp,
-            tile::StoreOp, simt::PartialSumOp, simt::FinishSumOp, simt::PutOp, simt::CopyOp, simt::GetOp,
-            simt::ReleaseOp, simt::NoSlotOp, simt::StageOp, simt::DrainOp, simt::PackOp, simt::ProductOp,
-            simt::WaitOp, simt::TakeTurnOp, simt::PassTurnOp>([&](auto known) { lower(known); })
+            tile::StoreOp, simt::PartialSumOp, simt::FinishSumOp, simt::PeerTaskOp, simt::PutOp, simt::CopyOp,
+            simt::GetOp, simt::ReleaseOp, simt::NoSlotOp, simt::StageOp, simt::DrainOp, simt::PackOp,
+            simt::ProductOp, simt::WaitOp, simt::TakeTurnOp, simt::PassTurnOp>(
+          [&](auto known) { lower(known); })
       .Default([&](Operation *) { unknown = op; });
 }
 

@@ -71,8 +71,7 @@ void Lowering::lower(simt::ProductOp product) {
   auto inShared = [&](Value slot, size_t index) {
     auto type = cast<simt::SlotType>(slot.getType());
     simt::BufferAttr buffer = type.getBuffers()[index];
-    Value first = b.add(b.digit(sharedBase, 16, 1 << 14),
-                        (shared.channels[type].slots + offsetInSlot(type, index)) / 16);
+    Value first = b.add(descriptorBase, (shared.channels[type].slots + offsetInSlot(type, index)) / 16);
     return SharedFactor{buffer, buffer.getInner() != contracted.name,
                         b.add(first, b.multiply(scalar(slot), bytesOfSlot(type) / 16))};
   };
@@ -80,7 +79,7 @@ void Lowering::lower(simt::ProductOp product) {
   Registers held;
   if (isa<simt::SlotType>(product.getLhs().getType())) {
     left = inShared(product.getLhs(), product.getLhsBuffer());
-    Value group = arith::DivUIOp::create(b, warp, b.int32(simt::kGroupWarps));
+
     left.start = b.add(left.start, b.multiply(group, left.unitsToKept(simt::kGroupRows)));
   } else {
     held = values.at(product.getLhs());
@@ -132,13 +131,10 @@ void Lowering::lower(simt::WaitOp wait) {
 // A turn's barrier counts two groups: the one that waits at it, and the one before, which only arrives.
 static constexpr int64_t kTurnThreads = 2 * simt::kGroupWarps * simt::kWarpLanes;
 
-void Lowering::lower(simt::TakeTurnOp) {
-  b.barrier(b.add(arith::DivUIOp::create(b, warp, b.int32(simt::kGroupWarps)), kFirstTurnBarrier),
-            kTurnThreads);
-}
+void Lowering::lower(simt::TakeTurnOp) { b.barrier(b.add(group, kFirstTurnBarrier), kTurnThreads); }
 
 void Lowering::lower(simt::PassTurnOp) {
-  Value next = b.digit(b.add(warp, simt::kGroupWarps), simt::kGroupWarps, groups());
+  Value next = b.digit(b.add(group, 1), 1, groups());
   b.barrierArrive(b.add(next, kFirstTurnBarrier), kTurnThreads);
 }
 

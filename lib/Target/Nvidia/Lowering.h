@@ -27,6 +27,8 @@ private:
   void lowerTasks(mlir::Block &block, bool computes);
   void lowerBlock(mlir::Block &block);
   void lowerOperation(mlir::Operation *op);
+  void bindTask(Value number);
+  void lower(simt::PeerTaskOp peer);
   void lower(mlir::scf::ForOp loop);
   void lower(mlir::scf::IfOp branch);
   void lower(tile::ShortcutOp shortcut);
@@ -79,6 +81,7 @@ private:
 
   // LowerChannels.cpp
   void setUpChannels();
+  void outlastPeer();
   void lower(simt::PutOp put);
   void lower(simt::CopyOp copy);
   void lower(simt::GetOp get);
@@ -88,7 +91,7 @@ private:
   void lower(simt::DrainOp drain);
   Value takeSlot(simt::SlotType channel, int64_t barriers, bool firstParity);
   Value barrierOf(int64_t barriers, Value slot);
-  Value tensorMap(Expr tensor, mlir::ArrayAttr along, simt::BufferAttr buffer);
+  Value tensorMap(Expr tensor, mlir::ArrayAttr along, simt::BufferAttr buffer, int64_t cuts = 1);
   Registers coordinatesOf(mlir::ValueRange offsets);
   Value swizzledOffset(simt::BufferAttr buffer, Value row, Value column);
 
@@ -114,7 +117,9 @@ private:
 
   mlir::Block *entry = nullptr;
   KernelInterface interface;
-  Value thread, warp, sharedBase;
+  Value thread, warp, group, sharedBase, descriptorBase;
+  /// In a cluster: this block's place, its peer's task, and whether its own task is more than a stand-in.
+  Value rank, peerTask, hasOwnTask;
   llvm::DenseMap<Value, Registers> values;
   /// For each set of barriers, a variable that counts the slots taken.
   llvm::DenseMap<int64_t, Value> counters;

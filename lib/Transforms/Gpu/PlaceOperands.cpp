@@ -102,7 +102,8 @@ private:
     builder.setInsertionPoint(point);
     Value empty = simt::PutOp::create(builder, type);
     for (auto [buffer, load] : llvm::enumerate(loads))
-      simt::CopyOp::create(builder, empty, buffer, load.getTensor(), load.getOffsets(), load.getAlong());
+      simt::CopyOp::create(builder, empty, buffer, load.getTensor(), load.getOffsets(), load.getAlong(),
+                           Value());
     Value full = simt::GetOp::create(builder, type);
     for (auto [buffer, factor] : llvm::enumerate(factors))
       places[factor] = {full, buffer};

@@ -20,13 +20,23 @@ def Simt_PutOp : Simt_Op<"put"> {
   let assemblyFormat = "attr-dict `:` qualified(type($slot))";
 }
 
-def Simt_CopyOp : Simt_Op<"copy"> {
+def Simt_CopyOp : Simt_Op<"copy", [AttrSizedOperandSegments]> {
   let summary = "Starts a bulk copy of a box into a buffer; subscripts are as for tile.load";
-  let arguments = (ins Simt_SlotType:$slot, I64Attr:$buffer, ExprAttr:$tensor, Variadic<I64>:$offsets,
-                       StrArrayAttr:$along);
-  let assemblyFormat = [{
-    $tensor `[` $offsets `]` `along` $along `to` $slot `[` $buffer `]` attr-dict `:` qualified(type($slot))
+  let description = [{
+    Where `common` holds, the other block of the cluster wants the same box. Each then fetches half, for both.
   }];
+  let arguments = (ins Simt_SlotType:$slot, I64Attr:$buffer, ExprAttr:$tensor, Variadic<I64>:$offsets,
+                       StrArrayAttr:$along, Optional<I1>:$common);
+  let assemblyFormat = [{
+    $tensor `[` $offsets `]` `along` $along `to` $slot `[` $buffer `]` (`common` $common^)? attr-dict
+    `:` qualified(type($slot))
+  }];
+}
+
+def Simt_PeerTaskOp : Simt_Op<"peer_task", [Pure]> {
+  let summary = "The task that the other block of the cluster is working on";
+  let results = (outs I64:$task);
+  let assemblyFormat = "attr-dict";
 }
 
 def Simt_GetOp : Simt_Op<"get"> {

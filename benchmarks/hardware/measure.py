@@ -6,7 +6,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from peers import PEERS
@@ -24,7 +24,13 @@ MOST_CALLS = 50
 MOST_DIFFERENCE = 0.02
 
 
-def gpu_seconds(work: Work, calls: int) -> float:
+class Sample(NamedTuple):
+    seconds: float
+    # The device had to wait for the host, so the time includes launching.
+    waited: bool = False
+
+
+def gpu_sample(work: Work, calls: int) -> Sample:
     """The GPU spins while the calls are queued, so that it never waits for the host, whoever's calls they are."""
     start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
     for patience in (1, 4, 16):
@@ -33,18 +39,18 @@ def gpu_seconds(work: Work, calls: int) -> float:
         for _ in range(calls):
             work()
         end.record()
-        queued_in_time = not start.query()
+        waited = start.query()
         end.synchronize()
-        if queued_in_time:
-            return float(start.elapsed_time(end)) / 1e3 / calls
-    raise RuntimeError("the host could not queue the calls ahead of the GPU")
+        if not waited:
+            break
+    return Sample(start.elapsed_time(end) / 1e3 / calls, waited)
 
 
-def cpu_seconds(work: Work, calls: int) -> float:
+def cpu_sample(work: Work, calls: int) -> Sample:
     start = time.perf_counter()
     for _ in range(calls):
         work()
-    return (time.perf_counter() - start) / calls
+    return Sample((time.perf_counter() - start) / calls)
 
 
 def draw(element: str, shape: list[int], device: str) -> torch.Tensor:
@@ -60,7 +66,7 @@ def difference(ours: torch.Tensor, theirs: torch.Tensor) -> float:
 
 def measure(runtime: Runtime, case: dict[str, Any], device: str) -> dict[str, Any]:
     on_gpu = device == "cuda"
-    clock = gpu_seconds if on_gpu else cpu_seconds
+    clock = gpu_sample if on_gpu else cpu_sample
     stream = torch.cuda.current_stream().cuda_stream if on_gpu else 0
     modules = [Module(runtime, HERE / entry["module"]) for entry in case["schedules"]]
     inputs = [draw(element, shape, device) for _, element, shape in modules[0].inputs]
@@ -90,17 +96,19 @@ def measure(runtime: Runtime, case: dict[str, Any], device: str) -> dict[str, An
         contenders.append((entry, functools.partial(module.launch, stream)))
 
     # The first call of each was above. These warm it up further, and size its samples.
-    slowest = max(clock(work, 1) for _, work in contenders)
+    slowest = max(clock(work, 1).seconds for _, work in contenders)
     calls = max(1, min(MOST_CALLS, round(SAMPLE_SECONDS / slowest)))
     rounds = ROUNDS if slowest < 0.05 else 3
-    samples: list[list[float]] = [[] for _ in contenders]
+    samples: list[list[Sample]] = [[] for _ in contenders]
     for turn in range(rounds + 1):
         # The order turns, so that none always follows the same one.
         for step in range(len(contenders)):
             position = (turn + step) % len(contenders)
             samples[position].append(clock(contenders[position][1], calls))
-    for (entry, _), seconds in zip(contenders, samples, strict=True):
-        entry |= {"measured_seconds": statistics.median(seconds[1:]), "samples": seconds[1:], "calls": calls}
+    for (entry, _), (_, *kept) in zip(contenders, samples, strict=True):
+        seconds = [sample.seconds for sample in kept]
+        entry |= {"measured_seconds": statistics.median(seconds), "samples": seconds, "calls": calls}
+        entry["includes_launching"] = any(sample.waited for sample in kept)
     for module in modules:
         module.unload()
     return case

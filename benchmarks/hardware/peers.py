@@ -37,5 +37,5 @@ PEERS = {
     "matmul/rmsnorm_swiglu": ("cuBLAS + eager", rmsnorm_swiglu),
     "rows/softmax": ("PyTorch", lambda x: torch.softmax(x, -1)),
     "rows/layernorm": ("PyTorch", lambda x, gain, bias: F.layer_norm(x, gain.shape, gain, bias, 1e-5)),
-    "rows/total": ("PyTorch", torch.sum),
+    "rows/total": ("PyTorch", torch.linalg.vector_norm),
 }

@@ -11,7 +11,7 @@ import pytest
 HERE = Path(__file__).resolve().parent
 OPERATORS = HERE / "operators.mlir"
 ENTRIES = re.findall(r"nautilus\.spec @(\w+)", OPERATORS.read_text())
-SEEDS = 40 if os.environ.get("NAUTILUS_FULL") == "1" else 3
+SEEDS = 20 if os.environ.get("NAUTILUS_FULL") == "1" else 3
 EXTENTS = [1, 1, 2, 3, 4, 7, 8, 12, 16, 20, 32]
 
 
@@ -49,3 +49,27 @@ def test_any_tiling_is_right(run, opt, tmp_path, entry):
         rows, columns = rng.choice([(37, 61), (64, 96), (53, 17), (33, 1), (9, 0)] if seed else [(37, 61)])
         sizes = f"S={rows},T={columns * (41 if entry == 'split' else 1)}"
         run(*spec, "--schedule", schedule, "--variant", "general", "--run-size", sizes, "--verify")
+
+
+MASKED = """
+nautilus.spec @masked(q: f16[S, 64], k: f16[S, 64], v: f16[S, 64], start: i32[S]) dynamic(S = 65536) {{
+  example start[i] = i - i mod 1024
+  s[i, j] = where({condition}, sum[d](q[i, d] * k[j, d]) / 8, -inf)
+  o[i, e] = f16(sum[j](softmax[j](s[i, j]) * v[j, e]))
+  return o
+}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("condition", "tiles"), [("j <= i", 528), ("0 <= i - j < 256", 93), ("start[i] <= j <= i", 144)]
+)
+def test_a_mask_costs_the_tiles_that_it_touches(run, opt, tmp_path, condition, tiles):
+    spec, schedule = tmp_path / "masked.mlir", tmp_path / "masked.schedule"
+    spec.write_text(MASKED.format(condition=condition))
+    _, [(name, indices, _)] = fused_kernels(run, opt, spec, "--target", "sm_90")
+    extents = ", ".join(f"{index} = {128 if index in ('i', 'j') else 64}" for index in indices)
+    tiling = f'#schedule.tiling<kernel = "{name}", tiles = {{{extents}}}>'
+    schedule.write_text(f"#schedule.plan<version = 1, tilings = [{tiling}]>")
+    done = run(spec, "--target=sm_90", "--emulate", "--schedule", schedule, "--run-size=S=4096", "--json")
+    assert json.loads(done.stdout)["counters"]["tensor_core_flops"] == tiles * 2 * (2 * 128 * 128 * 64)

@@ -224,14 +224,20 @@ private:
         emitter.bind(previousOf(state.state), value);
 
     Value hasPoints = emitHasPoints(inside);
-    SmallVector<Value> updated;
-    for (auto [state, shape, term, before] : llvm::zip_equal(states, shapes, terms, old)) {
-      Value after = emitUpdate(state, shape, term, before);
+    // Products that nothing waits for go last, so that the other states are done with their wide factors.
+    SmallVector<size_t> order = llvm::to_vector(llvm::seq(states.size()));
+    std::stable_partition(order.begin(), order.end(), [&](size_t n) {
+      return !isSumOfProducts(states[n].reduction, terms[n]) || !contractedAxis(terms[n]) ||
+             llvm::any_of(states.drop_front(n + 1), [&](const Running &s) { return reads(s, states[n].state); });
+    });
+    SmallVector<Value> updated(states.size());
+    for (size_t n : order) {
+      Value after = emitUpdate(states[n], shapes[n], terms[n], old[n]);
       if (hasPoints)
-        after = builder.map(Kind::Where, {hasPoints, after, before});
-      updated.push_back(conform(after, shape));
-      if (state.state)
-        emitter.bind(state.state, after);
+        after = builder.map(Kind::Where, {hasPoints, after, old[n]});
+      updated[n] = conform(after, shapes[n]);
+      if (states[n].state)
+        emitter.bind(states[n].state, after);
     }
     return updated;
   }

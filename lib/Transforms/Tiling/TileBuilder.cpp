@@ -109,6 +109,11 @@ Value TileBuilder::convert(Value input, Type elementType) {
         (elementType.isInteger(64) && value.asInteger()))
       return constant(value, elementType);
   }
+  // Widening a real is exact, so a further conversion can start from the narrow one.
+  if (auto inner = input.getDefiningOp<CastOp>();
+      inner && isa<FloatType>(elementType) && holdsReals(input) && holdsReals(inner.getInput()) &&
+      elementTypeOf(inner.getInput()).getIntOrFloatBitWidth() < elementTypeOf(input).getIntOrFloatBitWidth())
+    return convert(inner.getInput(), elementType);
   return CastOp::create(*this, tileOf(axesOf(input), elementType), input);
 }
 

@@ -95,3 +95,14 @@ nautilus.spec @split(x: f32[2, T], v: f32[T, 8]) dynamic(S = 1, T = 1000000) {
   var[i] = mean[j]((x[i, j] - mu[i]) ** 2)
   return o, var
 }
+
+// Both passes over the row must round the score alike, or the largest one's exponential overflows.
+nautilus.spec @recomputed(a: f32[S, T], b: f32[T]) dynamic(S = 512, T = 500000) {
+  example a[i, j] = a[i, j] * 1e12
+  example b[j] = b[j] * 1e11
+  s[i, j] = a[i, j] * 0.3 + b[j]
+  p[i, j] = softmax[j](s[i, j])
+  top[i] = max[j](s[i, j])
+  ties[i] = sum[j](s[i, j] == top[i])
+  return p, ties
+}

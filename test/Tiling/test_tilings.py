@@ -53,7 +53,7 @@ def test_any_tiling_is_right(run, opt, tmp_path, entry):
 
 MASKED = """
 nautilus.spec @masked(q: f16[S, 64], k: f16[S, 64], v: f16[S, 64], start: i32[S]) dynamic(S = 65536) {{
-  example start[i] = i - i mod 1024
+  example start[i] = i - i mod 512
   s[i, j] = where({condition}, sum[d](q[i, d] * k[j, d]) / 8, -inf)
   o[i, e] = f16(sum[j](softmax[j](s[i, j]) * v[j, e]))
   return o
@@ -61,9 +61,7 @@ nautilus.spec @masked(q: f16[S, 64], k: f16[S, 64], v: f16[S, 64], start: i32[S]
 """
 
 
-@pytest.mark.parametrize(
-    ("condition", "tiles"), [("j <= i", 528), ("0 <= i - j < 256", 93), ("start[i] <= j <= i", 144)]
-)
+@pytest.mark.parametrize(("condition", "tiles"), [("j <= i", 36), ("0 <= i - j < 256", 21), ("start[i] <= j <= i", 20)])
 def test_a_mask_costs_the_tiles_that_it_touches(run, opt, tmp_path, condition, tiles):
     spec, schedule = tmp_path / "masked.mlir", tmp_path / "masked.schedule"
     spec.write_text(MASKED.format(condition=condition))
@@ -71,5 +69,5 @@ def test_a_mask_costs_the_tiles_that_it_touches(run, opt, tmp_path, condition, t
     extents = ", ".join(f"{index} = {128 if index in ('i', 'j') else 64}" for index in indices)
     tiling = f'#schedule.tiling<kernel = "{name}", tiles = {{{extents}}}>'
     schedule.write_text(f"#schedule.plan<version = 1, tilings = [{tiling}]>")
-    done = run(spec, "--target=sm_90", "--emulate", "--schedule", schedule, "--run-size=S=4096", "--json")
+    done = run(spec, "--target=sm_90", "--emulate", "--schedule", schedule, "--run-size=S=1024", "--json")
     assert json.loads(done.stdout)["counters"]["tensor_core_flops"] == tiles * 2 * (2 * 128 * 128 * 64)

@@ -34,7 +34,8 @@ def random_tiling(rng, name, indices, parallel):
     order = json.dumps(rng.sample(parallel, len(parallel)))
     backwards = json.dumps([index for index in parallel if rng.random() < 0.3])
     group = rng.choice([1, 1, 2, 3])
-    return f'#schedule.tiling<kernel = "{name}", tiles = {{{tiles}}}, order = {order}, reversed = {backwards}, group = {group}>'
+    numbering = f"order = {order}, reversed = {backwards}, group = {group}"
+    return f'#schedule.tiling<kernel = "{name}", tiles = {{{tiles}}}, {numbering}>'
 
 
 @pytest.mark.parametrize("entry", ENTRIES)

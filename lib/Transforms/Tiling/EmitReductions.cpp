@@ -228,7 +228,8 @@ private:
     SmallVector<size_t> order = llvm::to_vector(llvm::seq(states.size()));
     std::stable_partition(order.begin(), order.end(), [&](size_t n) {
       return !isSumOfProducts(states[n].reduction, terms[n]) || !contractedAxis(terms[n]) ||
-             llvm::any_of(states.drop_front(n + 1), [&](const Running &s) { return reads(s, states[n].state); });
+             llvm::any_of(states.drop_front(n + 1),
+                          [&](const Running &s) { return reads(s, states[n].state); });
     });
     SmallVector<Value> updated(states.size());
     for (size_t n : order) {

@@ -31,7 +31,8 @@ bool magnifies(Operation *op) {
 bool onlyScales(Operation *op, Value operand) {
   auto map = dyn_cast<tile::MapOp>(op);
   if (map && map.getFunction() == Kind::Mul)
-    return llvm::any_of(map.getInputs(), [&](Value other) { return constantOf(other) || hasAxisBeyond(operand, other); });
+    return llvm::any_of(map.getInputs(),
+                        [&](Value other) { return constantOf(other) || hasAxisBeyond(operand, other); });
   return map ? llvm::is_contained({Kind::Div, Kind::Neg, Kind::Abs, Kind::Where}, map.getFunction())
              : isa<tile::CastOp>(op);
 }
@@ -49,7 +50,8 @@ public:
   explicit Contraction(tile::KernelOp kernel) {
     kernel.walk([&](Operation *op) {
       bool takesDot = op->walk([](tile::DotOp) { return WalkResult::interrupt(); }).wasInterrupted();
-      if (takesDot || llvm::any_of(op->getOperands(), [&](Value v) { return fromDot.contains(v.getDefiningOp()); }))
+      if (takesDot ||
+          llvm::any_of(op->getOperands(), [&](Value v) { return fromDot.contains(v.getDefiningOp()); }))
         fromDot.insert(op);
     });
     kernel.walk<WalkOrder::PreOrder, ReverseIterator>([&](Operation *op) {

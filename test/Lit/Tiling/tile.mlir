@@ -83,14 +83,14 @@ nautilus.program @p [#a, #b, #page] -> [#c, #parts, #rows, #flat] attributes {
   }
 
   // CHECK-LABEL: @within_page
-  // CHECK:         tile.load #page{{.*}} along [""] : (i64) -> i32
-  // CHECK:         tile.load #a{{.*}} along ["", "t"] : (i64, i64)
+  // CHECK:         tile.load #page{{.*}} along [""] : ({{ ?}}i64) -> i32
+  // CHECK:         tile.load #a{{.*}} along ["", "t"] : ({{ ?}}i64, i64)
   nautilus.kernel @within_page parallel [#t] {
     nautilus.store #flat [#t] = #nautilus.expr<#a[#page[#t floordiv 16], #t mod 16]> serial []
   }
 
   // CHECK-LABEL: @across_pages
-  // CHECK:         tile.load #a{{.*}} along ["", ""] : (!i64_t{{.*}}, !i64_t
+  // CHECK:         tile.load #a{{.*}} along ["", ""] : ({{ ?}}!i64_t{{.*}}, !i64_t
   nautilus.kernel @across_pages parallel [#t] {
     nautilus.store #flat [#t] = #nautilus.expr<#a[#page[#t floordiv 16], #t mod 16]> serial []
   }

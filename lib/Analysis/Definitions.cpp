@@ -107,10 +107,17 @@ double typicalBytes(Expr tensor, ProgramOp program) {
   return bytes;
 }
 
+/// Given that every size is at least 1.
+static bool isPositive(Expr sizes) {
+  if (sizes.is(Kind::Add) || sizes.is(Kind::Mul))
+    return llvm::all_of(sizes.operands(), isPositive);
+  return sizes.is(Kind::Size) || sizes.asInteger() > 0;
+}
+
 Expr hasPoints(ArrayRef<Expr> indices, ProgramOp program) {
   Expr condition = Expr::boolean(program.getContext(), true);
   for (Expr index : indices)
-    if (!program.getAligned() || !index.bound().is(Kind::Size))
+    if (!program.getAligned() || !isPositive(index.bound()))
       condition = both(condition, less(integerLike(index, 0), index.bound()));
   return condition;
 }

@@ -160,15 +160,16 @@ private:
                            cost.ownWork / cost.size, program))
         llvm::append_range(around, serial);
     }
-    SmallVector<double> extents;
-    for (Expr index : around)
-      if (!use.read.dependsOn(index))
-        extents.push_back(typicalVolume(index, program));
-    llvm::sort(extents, std::greater());
-    double repeats = 1;
-    for (auto [rank, extent] : llvm::enumerate(extents))
-      repeats *= rank >= 2 ? extent : extent <= kWidestTile ? 1 : extent / kTile;
-    return repeats;
+    llvm::erase_if(around, [&](Expr index) { return use.read.dependsOn(index); });
+    llvm::stable_sort(around, [&](Expr a, Expr b) { return typicalVolume(a, program) > typicalVolume(b, program); });
+    auto tilesOf = [&](ArrayRef<Expr> indices) {
+      double volume = typicalVolume(indices, program);
+      return volume <= kWidestTile ? 1 : volume / kTile;
+    };
+    // Each reduction around the use has one axis along which its tile shares an operand.
+    if (use.level() == 3 && !around.empty())
+      return tilesOf(around.front()) * tilesOf(ArrayRef(around).drop_front());
+    return tilesOf(around);
   }
 
   /// Whether an operand is one tensor's elements, perhaps masked, times factors that can follow the product.
@@ -261,7 +262,8 @@ private:
                     !first.carriesMatrixProduct && !second.carriesMatrixProduct;
     return llvm::any_of(footprintOf(definitions, b, isOpaque), [&](Expr read) {
       const Definition *shared = definitions.findRead(read);
-      bool isSharedReduction = shared && !isOpaque(read.tensor()) && isReduction(shared->value.kind());
+      bool isSharedReduction = shared && !isOpaque(read.tensor()) && isReduction(shared->value.kind()) &&
+ (!first.carriesMatrixProduct || !second.carriesMatrixProduct || costs.at(read.tensor()).isMatrixProduct);
       return llvm::is_contained(mine, read) && !read.freeIndices().empty() && (areAlike || isSharedReduction);
     });
   }

@@ -10,7 +10,7 @@ using namespace mlir;
 
 namespace nautilus::fusion {
 
-std::string abbreviate(Expr expr) {
+std::string briefly(Expr expr) {
   if (expr.treeSize() <= 120)
     return toString(expr);
   return (nameOf(expr.kind()) + "(...)").str();
@@ -102,7 +102,7 @@ private:
   Expr real(double value) const { return Expr::real(context, value); }
 
   Expr fail(Expr culprit, StringRef why) {
-    obstacle = abbreviate(culprit) + " " + why.str();
+    obstacle = briefly(culprit) + " " + why.str();
     return {};
   }
 

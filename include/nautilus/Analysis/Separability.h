@@ -37,6 +37,6 @@ bool selectsExtreme(const State &state, const Loop &loop);
 bool agreesNumerically(const RollingUpdate &update, const State &state, llvm::ArrayRef<Factor> outer);
 
 /// An expression for a message, with what is long left out.
-std::string abbreviate(Expr expr);
+std::string briefly(Expr expr);
 
 } // namespace nautilus::fusion

@@ -155,7 +155,7 @@ LogicalResult findLivePoints(ProgramOp program) {
         continue;
       loop.live = live;
       emitRemark(kernel.location) << "kernel '" << kernel.name << "': the loop of '" << loop.states[0].name()
-                                  << "' needs only the points where " << abbreviate(live);
+                                  << "' needs only the points where " << briefly(live);
     }
   });
   return success();

@@ -48,7 +48,7 @@ private:
       state.term = hoisted.term;
     }
     if (!outer.empty())
-      explainState(state) << "is multiplied by " << abbreviate(productOf(outer, program.getContext()))
+      explainState(state) << "is multiplied by " << briefly(productOf(outer, program.getContext()))
                           << " after its loop";
 
     Exprs read = statesOf(state.term);
@@ -90,7 +90,7 @@ private:
     explainState(state) << "joins the loop of '" << needed << "' by a rolling update";
     for (const State &added : ArrayRef(update.loop.states).drop_front(loop.states.size()))
       if (added.repair)
-        explainState(added) << "has the repair " << abbreviate(added.repair);
+        explainState(added) << "has the repair " << briefly(added.repair);
     loop = update.loop;
     return update.value;
   }

@@ -91,6 +91,10 @@ LogicalResult normalise(ProgramOp program) {
       operands[0] = promote(operands[0], Domain::Int);
       return node.with(operands);
     }
+    // A constant base makes an exponential, which the algebra knows.
+    double base = node.is(Kind::Pow) ? node.operand(0).asReal().value_or(0) : 0;
+    if (base > 0 && base != 1 && std::isfinite(base) && !decides && node.operand(1).domain() == Domain::Real)
+      return fold(Kind::Exp2, node.operand(1) * realLike(node, std::log2(base)));
     return foldNode(decides && node.is(Kind::Div) ? Expr::apply(Kind::ExactDiv, node.operands()) : node);
   });
   return success();

@@ -57,7 +57,7 @@ static Kernel splitLoop(Kernel &kernel, size_t position, int64_t pieces, Names &
                               [&](Expr node) { return partials.lookup_or(node, node); });
     emitRemark(kernel.location) << "kernel '" << kernel.name << "': '" << state.name() << "' is split into "
                                 << pieces << " pieces, and merged as the " << nameOf(state.reduction) << " "
-                                << abbreviate(state.term);
+                                << briefly(state.term);
   }
   return first;
 }

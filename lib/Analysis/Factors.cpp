@@ -26,7 +26,9 @@ Factors factorsOf(Expr expr, function_ref<Expr(Expr)> look) {
     };
     double power = node.is(Kind::Pow) ? node.operand(1).asReal().value_or(0) : 0;
     bool selects = node.is(Kind::Where) && !factor.divides && node.operand(0).domain() == Domain::Bool;
-    if (node.is(Kind::Mul) || node.is(Kind::Div)) {
+    if (node.is(Kind::Mul) && node.operand(1).asReal() == 1.0) {
+      part(node.operand(0));
+    } else if (node.is(Kind::Mul) || node.is(Kind::Div)) {
       part(node.operand(0));
       part(node.operand(1), node.is(Kind::Div));
     } else if (node.is(Kind::Neg)) {
@@ -180,6 +182,16 @@ static bool scalesNarrowValue(Expr cast, ArrayRef<Expr> binders) {
          (value.element() == cast.element() || bytesOf(value.element()) == 1);
 }
 
+bool mayBeHuge(const Factor &factor, const Kernel &kernel) {
+  Expr value = factor.value;
+  while (value.is(Kind::Cast) || value.is(Kind::Exact))
+    value = value.operand(0);
+  if (value.is(Kind::Read))
+    return llvm::is_contained(kernel.hugeInputs, value.tensor());
+  return (isExponential(value) || value.is(Kind::Expm1) || value.is(Kind::Pow)) &&
+         (factor.divides || !magnitudeOf(value, kernel).isWithin(0x1p20));
+}
+
 Hoisted hoistFactors(Expr body, ArrayRef<Expr> binders, const Kernel &kernel, ProgramOp program) {
   if (body.domain() != Domain::Real)
     return {{}, body};
@@ -195,8 +207,7 @@ Hoisted hoistFactors(Expr body, ArrayRef<Expr> binders, const Kernel &kernel, Pr
     if (!dependsOnAny(factor.value, binders) ||
         (!factor.divides && magnitudeOf(factor.value, kernel).isWithin(1)))
       continue;
-    large +=
-        isExponential(factor.value) || factor.value.is(Kind::Expm1) || factor.value.is(Kind::Pow) ? 6 : 1;
+    large += mayBeHuge(factor, kernel) ? 6 : 1;
   }
 
   Factors outer, inner;

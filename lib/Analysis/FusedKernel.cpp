@@ -1,5 +1,7 @@
 #include "nautilus/Analysis/FusedKernel.h"
 
+#include "nautilus/Analysis/Factors.h"
+
 #include "mlir/IR/Builders.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -70,6 +72,7 @@ Names Kernel::names(ProgramOp program) const {
 
 SmallVector<Kernel, 0> kernelsOf(ProgramOp program) {
   SmallVector<Kernel, 0> kernels;
+  DenseSet<Expr> huge;
   for (KernelOp op : program.getOps<KernelOp>()) {
     Kernel kernel{op.getSymName().str(), op.getLoc(), exprsOf(op.getParallel())};
     for (LoopOp loop : op.getOps<LoopOp>()) {
@@ -82,6 +85,16 @@ SmallVector<Kernel, 0> kernelsOf(ProgramOp program) {
     for (StoreOp store : op.getOps<StoreOp>())
       kernel.stores.push_back(
           {store.getTensor(), exprsOf(store.getSubscripts()), store.getValue(), exprsOf(store.getSerial())});
+    if (!huge.empty())
+      kernel.forEachExpr([&](Expr expr) {
+        for (Expr read : readsOf(expr))
+          if (huge.contains(read.tensor()))
+            kernel.hugeInputs.push_back(read.tensor());
+      });
+    for (const Store &store : kernel.stores)
+      if (llvm::any_of(factorsOf(store.value),
+                       [&](const Factor &factor) { return mayBeHuge(factor, kernel); }))
+        huge.insert(store.tensor);
     kernels.push_back(std::move(kernel));
   }
   return kernels;

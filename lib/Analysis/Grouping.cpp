@@ -1,6 +1,7 @@
 #include "nautilus/Analysis/Grouping.h"
 
 #include "nautilus/Analysis/Program.h"
+#include "nautilus/Analysis/Simplify.h"
 
 #include "llvm/ADT/SetVector.h"
 
@@ -31,13 +32,51 @@ Exprs footprintOf(const Definitions &definitions, Expr read, function_ref<bool(E
       value = value.body();
     }
     for (Expr inner : readsOf(value))
-      found.insert(substitute(inner, from, to));
+      found.insert(simplify(substitute(inner, from, to)));
   }
   return found.takeVector();
 }
 
+Exprs indicesOf(Expr member) {
+  Exprs indices;
+  for (Expr subscript : member.subscripts())
+    for (Expr index : llvm::make_first_range(linearFormOf(subscript).terms))
+      indices.push_back(index);
+  return indices;
+}
+
+/// The definition at its own indices, each split where all its reductions read it through one floordiv. Then
+/// the group is a parallel index, and the rest a row: y[n] = x[n] / scale[n floordiv 128].
+static Expr splitAtGroups(const Definitions &definitions, const Definition &definition) {
+  constexpr int64_t kShortestRow = 8;
+  auto reduces = [&](Expr tensor) { return isReduction(definitions.find(tensor)->value.kind()); };
+  if (reduces(definition.tensor))
+    return definition.read();
+  Exprs footprint = footprintOf(definitions, definition.read(), reduces), subscripts = definition.indices;
+  Names names;
+  for (Expr index : definition.indices)
+    names.reserve(index.label());
+  for (Expr &index : subscripts) {
+    llvm::SmallSetVector<Expr, 2> ways;
+    for (Expr read : footprint)
+      if (definitions.findRead(read) && reduces(read.tensor()))
+        ways.insert_range(
+            llvm::make_filter_range(read.subscripts(), [&](Expr e) { return e.dependsOn(index); }));
+    if (ways.size() != 1 || !ways[0].is(Kind::FloorDiv) || ways[0].operand(0) != index)
+      continue;
+    int64_t width = ways[0].operand(1).asInteger().value_or(0);
+    if (width < (&index == &subscripts.back() ? kShortestRow : 2) ||
+        modulo(index.bound(), width).asInteger() != 0)
+      continue;
+    Expr group = Expr::index(names.fresh(index.label() + "_group"), floorDiv(index.bound(), width));
+    index = group * width + Expr::index(names.fresh(index.label() + "_in"), integerLike(index, width));
+  }
+  return Expr::read(definition.tensor, subscripts);
+}
+
 Expr Group::align(const Definition &definition) const {
-  ArrayRef<Expr> own = definition.indices;
+  Expr ownRead = splitAtGroups(*definitions, definition);
+  Exprs own = indicesOf(ownRead);
   Exprs chosen(own.size());
   auto match = [&](Expr index, Expr candidate) {
     size_t position = llvm::find(own, index) - own.begin();
@@ -50,7 +89,7 @@ Expr Group::align(const Definition &definition) const {
   for (Expr member : reads)
     llvm::append_range(theirs, footprintOf(*definitions, member));
   if (!theirs.empty())
-    for (Expr read : footprintOf(*definitions, definition.read()))
+    for (Expr read : footprintOf(*definitions, ownRead))
       for (Expr other : theirs)
         if (other.tensor() == read.tensor())
           for (auto [subscript, candidate] : llvm::zip_equal(read.subscripts(), other.subscripts()))
@@ -67,13 +106,13 @@ Expr Group::align(const Definition &definition) const {
   for (auto [index, choice] : llvm::zip_equal(own, chosen))
     if (!choice)
       choice = Expr::index(names.fresh(index.label()), index.bound());
-  return Expr::read(definition.tensor, chosen);
+  return substitute(ownRead, own, chosen);
 }
 
 void Group::add(Expr aligned) {
   reads.push_back(aligned);
   // The member with the most indices sets their order.
-  Exprs own(aligned.subscripts());
+  Exprs own = indicesOf(aligned);
   if (own.size() > all.size())
     std::swap(own, all);
   for (Expr index : own)

@@ -14,7 +14,7 @@ class Trial {
 public:
   static constexpr int kPoints = 9;
 
-  Trial(const Loop &loop, unsigned seed) : loop(loop), random(seed) {}
+  Trial(const Loop &loop, unsigned seed) : loop(loop), random(seed), isSigned(seed % 2 == 0) {}
 
   void run() {
     for (const State &state : loop.states)
@@ -59,11 +59,11 @@ public:
   Values states;
 
 private:
-  /// Comparisons of data are drawn too, or some would never hold.
-  static bool isOpaque(Expr node) {
+  /// Comparisons that vary along the loop are drawn too, or some would never hold.
+  bool isOpaque(Expr node) const {
     bool compares = node.is(Kind::Less) || node.is(Kind::LessEqual) || node.is(Kind::Equal);
     return !isElementwise(node.kind()) || (compares && node.operand(0) != node.operand(1) &&
-                                           !node.contains(Kind::State) && !node.freeIndices().empty());
+                                           !node.contains(Kind::State) && dependsOnAny(node, loop.indices));
   }
 
   double draw(Expr node, int point) {
@@ -73,19 +73,23 @@ private:
       entry->second = node.domain() == Domain::Bool ? unit < 0.8
                       : node.is(Kind::Size)         ? 2 + unit
                                                     : 0.1 + 0.8 * unit;
+      if (isSigned && node.domain() == Domain::Real && random() % 2)
+        entry->second = -entry->second;
     }
     return entry->second;
   }
 
   const Loop &loop;
   std::mt19937 random;
+  /// Without signs, every logarithm and root exists.
+  bool isSigned;
   llvm::DenseMap<std::pair<Expr, int>, double> drawn;
 };
 
 } // namespace
 
 bool agreesNumerically(const RollingUpdate &update, const State &state, llvm::ArrayRef<Factor> outer) {
-  for (unsigned seed = 1; seed <= 4; ++seed) {
+  for (unsigned seed = 1; seed <= 6; ++seed) {
     Trial trial(update.loop, seed);
     trial.run();
     double fused = trial.at(update.value, 0);

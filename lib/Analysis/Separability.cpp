@@ -1,6 +1,7 @@
 #include "nautilus/Analysis/Separability.h"
 
 #include "nautilus/Analysis/Magnitudes.h"
+#include "nautilus/Analysis/Program.h"
 #include "nautilus/Analysis/Ranges.h"
 #include "nautilus/Analysis/Simplify.h"
 
@@ -58,6 +59,7 @@ struct Exponential {
   Expr u, maximum;
   Factor term;
   Expr repair, correction;
+  bool takesMask = false;
 };
 
 /// A factor `v + f(r)`, as `centred + correction`. `drift` is what `centred` gains as its reference moves.
@@ -77,12 +79,13 @@ public:
 
   /// The sum of `term` times `outer`, or null.
   Expr sum(Expr term, ArrayRef<Factor> outer) {
-    // An f16 cast is kept where it is all that bounds an operand of a matrix product.
+    // An f16 cast is kept where it is all that lets a matrix product take an operand in f16.
+    bool isProduct = deviceOf(program).gpu && sidesOf(factorsOf(term), loop.indices, variation, program);
     term = dropCasts(term, [&](Expr cast) {
       return readsLoop(cast) &&
-             (cast.element() == Element::BF16 || cast.contains(Kind::Exp) || cast.contains(Kind::Exp2));
+             (!isProduct || cast.element() == Element::BF16 || staysBounded(cast.operand(0)));
     });
-    return sumOfProduct(open(expandLogarithms(term)), Factors(outer));
+    return sumOfProduct(openAll(expandLogarithms(term)), Factors(outer));
   }
 
   Loop loop;
@@ -108,6 +111,24 @@ private:
 
   Factors open(Expr expr) {
     return factorsOf(expr, [&](Expr part) { return isMixed(part) ? part : Expr(); });
+  }
+
+  Factors openAll(Expr expr) const {
+    return factorsOf(expr, [&](Expr part) { return varies(part) ? part : Expr(); });
+  }
+
+  /// Whether what remains of an expression in the loop would be at most 1.
+  bool staysBounded(Expr expr, int depth = 0) {
+    auto look = [&](Expr part) {
+      return !varies(part) ? Expr() : isOptionalCast(part) ? part.operand(0) : part;
+    };
+    return llvm::all_of(factorsOf(expr, look), [&](const Factor &factor) {
+      Expr value = factor.value;
+      if (isMixed(value) && (value.is(Kind::Add) || value.is(Kind::Sub)))
+        return depth < 2 && staysBounded(value.operand(0), depth + 1) &&
+               staysBounded(value.operand(1), depth + 1);
+      return !varies(value) || isExponential(value) || magnitudeOf(value, kernel).isWithin(1);
+    });
   }
 
   Expr before(Expr expr) const {
@@ -200,30 +221,34 @@ private:
       scale = fold(Kind::Abs, scale);
     auto function = [&](Expr difference) { return fold(factor.value.kind(), difference * scale); };
 
+    Expr fixed = mapSummands(offset, [&](Expr) { return real(0); }, [](Expr f) { return f; }) * sign;
+    auto cancels = [&](Expr other) {
+      Multiple a = multipleOf(fixed), b = multipleOf(other);
+      return isPositive && a.rest == b.rest && a.coefficient == -b.coefficient;
+    };
+
+    // A mask goes into u as -inf, unless the term as written is taken around the maximum of all of u.
     Exponential result;
-    result.u = where(factor.mask, written * sign, real(-INFINITY));
+    Expr whole = maximumOf(written * sign, loop);
+    result.takesMask = !whole || !(cancels(whole) || cancels(guarded(whole)));
+    result.u = result.takesMask ? where(factor.mask, written * sign, real(-INFINITY)) : written * sign;
     result.maximum = maximumOf(result.u, loop);
     if (!result.maximum)
       result.maximum = carry("_max", Kind::MaxOf, result.u);
     Expr reference = guarded(result.maximum), old = before(result.maximum);
     result.term = factorOf(function(result.u - reference));
     result.repair = function(old - reference);
-    if (!isPositive) {
-      // A scale of 0 would turn -inf into NaN.
+    // A scale of 0 would turn -inf into NaN.
+    if (!isPositive || !result.takesMask)
       result.term.mask = factor.mask;
+    if (!isPositive)
       result.repair = where(equalTo(old, real(-INFINITY)), real(0), result.repair);
-    }
 
     // The argument as it is written, at the maximum: that keeps its order of summation.
-    Expr fixed = mapSummands(offset, [&](Expr) { return real(0); }, [](Expr f) { return f; }) * sign;
     Expr atMaximum = mapSummands(
         offset, [&](Expr v) { return v == written ? result.maximum * sign : Expr(); },
         [](Expr f) { return f; });
     result.correction = function(atMaximum ? atMaximum * sign : result.maximum + fixed);
-    auto cancels = [&](Expr other) {
-      Multiple a = multipleOf(fixed), b = multipleOf(other);
-      return isPositive && a.rest == b.rest && a.coefficient == -b.coefficient;
-    };
     if (cancels(reference))
       result.correction = real(1);
     else if (cancels(result.maximum))
@@ -272,13 +297,12 @@ private:
   /// Visits all powers up to `highest`, the lower ones first.
   static void forEachPowers(const Powers &highest, function_ref<void(const Powers &)> visit) {
     Powers powers(highest.size(), 0);
-    for (size_t digit = 0; digit == 0 || digit < powers.size();) {
+    size_t digit = 0;
+    do {
       visit(powers);
       for (digit = 0; digit < powers.size() && ++powers[digit] > highest[digit]; ++digit)
         powers[digit] = 0;
-      if (digit == powers.size())
-        return;
-    }
+    } while (digit < powers.size());
   }
 
   /// The moment of these powers once each linear factor has gained its shift, by the binomial theorem.
@@ -307,7 +331,7 @@ private:
     for (size_t side = 0; side < 2; ++side) {
       Factors product = factors;
       product.erase(product.begin() + position);
-      for (Factor factor : open(promote(sum.operand(side), Domain::Real))) {
+      for (Factor factor : openAll(promote(sum.operand(side), Domain::Real))) {
         factor.mask = both(factors[position].mask, factor.mask);
         product.push_back(factor);
       }
@@ -346,18 +370,22 @@ private:
     int degree = 0;
     for (const Factor &factor : factors) {
       Expr value = factor.value;
-      if (!varies(value) && readsLoop(value)) {
+      if (!varies(value) && (readsLoop(value) || (!factor.isMasked() && value.asReal() != 1.0))) {
         corrections.push_back(factor);
         weights.push_back({real(1), factor.mask});
       } else if (isExponential(value) && varies(value) && !factor.divides &&
-                 (readsLoop(value) || !magnitudeOf(value, kernel).isWithin(1))) {
+                 (readsLoop(value) || mayBeHuge(factor, kernel))) {
         std::optional<Exponential> exponential = exponentialOf(factor);
         if (!exponential)
           return fail(value, "is no exponential of a difference");
         exponentials.push_back(*exponential);
-        corrections.push_back({exponential->correction, factor.mask});
-        maximumUnder[factor.mask] = exponential->maximum;
+        if (exponential->correction.asReal() != 1.0)
+          corrections.push_back({exponential->correction, factor.mask});
+        if (exponential->takesMask)
+          maximumUnder[factor.mask] = exponential->maximum;
       } else if (!readsLoop(value)) {
+        if (varies(value) && mayBeHuge(factor, kernel))
+          return fail(value, "could overflow the sum without the factors that balance it");
         weights.push_back(factor);
       } else if (isSum(factor) && varyingPart(value) && ++degree <= kHighestDegree) {
         Linear *same = llvm::find_if(linears, [&](const Linear &other) { return other.written == value; });

@@ -20,7 +20,8 @@ Rates::Rates(ProgramOp program) {
   bool isNarrow = llvm::any_of(exprsOf(program.getParameters()), [](Expr tensor) {
     return isReal(tensor.element()) && bytesOf(tensor.element()) <= 2;
   });
-  multiplyAdd = isNarrow ? 2.0 * device.gpu->arithmeticLanes / device.gpu->matrixFlops : 1;
+  // A multiply-add is two operations, and a good kernel reaches two thirds of the matrix units' peak.
+  multiplyAdd = isNarrow ? 3.0 * device.gpu->arithmeticLanes / device.gpu->matrixFlops : 1;
   byte = operationsPerSecond / device.memoryBytesPerSecond;
   launch = operationsPerSecond * 1e-6;
 }
@@ -30,7 +31,7 @@ static double operationsOf(Expr expr, const Definitions &definitions, const Dens
   forEachNode(expr, [&](Expr node) {
     Kind kind = node.kind();
     if (kind == Kind::Read)
-      count += !definitions.findRead(node) || stored.contains(node.tensor()) ? 4 : 0;
+      count += !definitions.findRead(node) || stored.contains(node.tensor()) ? kCostOfRead : 0;
     else if (isElementwise(kind))
       count += (kind >= Kind::Exp && kind <= Kind::Erf) || kind == Kind::Pow ? 8 : 1;
   });
@@ -56,6 +57,7 @@ DenseMap<Expr, Cost> costsOf(const Definitions &definitions, const DenseSet<Expr
     cost.carriesMatrixProduct = cost.isMatrixProduct;
     cost.carriesArgument = value.is(Kind::Argmax) || value.is(Kind::Argmin);
     cost.largestReduction = reduces ? cost.size : 0;
+    cost.longestLoop = reduces ? typicalVolume(value.binders(), program) : 0;
 
     // The dearest of what it reads stands for all, since they may share their own producers.
     double inlined = 0;
@@ -72,6 +74,7 @@ DenseMap<Expr, Cost> costsOf(const Definitions &definitions, const DenseSet<Expr
         continue;
       }
       cost.largestReduction = std::max(cost.largestReduction, other.largestReduction);
+      cost.longestLoop = std::max(cost.longestLoop, other.longestLoop);
       if (volume >= cost.size) {
         cost.carriesReduction |= other.carriesReduction;
         cost.carriesMatrixProduct |= other.carriesMatrixProduct;

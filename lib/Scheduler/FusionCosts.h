@@ -5,6 +5,8 @@
 
 namespace nautilus::fusion {
 
+inline constexpr double kCostOfRead = 4;
+
 /// A device's speeds, as multiples of one scalar operation.
 struct Rates {
   explicit Rates(ProgramOp program);
@@ -22,6 +24,8 @@ struct Cost {
   bool carriesReduction = false, carriesMatrixProduct = false, carriesArgument = false;
   /// The size of the largest reduction that it inlines at the top, and of the largest inside one of those.
   double largestReduction = 0, largestNested = 0;
+  /// The most points that one of those at the top runs over.
+  double longestLoop = 0;
   /// The positions of the indices along which the reductions that it inlines vary.
   llvm::SmallVector<bool> varies;
 };

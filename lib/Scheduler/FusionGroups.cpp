@@ -13,6 +13,7 @@
 #include "nautilus/Scheduler/Fusion.h"
 
 #include "mlir/IR/Builders.h"
+#include "llvm/ADT/SetOperations.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -29,6 +30,7 @@ constexpr double kTile = 128, kWidestTile = 512;
 /// Bounds on what one kernel inlines, which keep compile time linear.
 constexpr size_t kMostUses = 16, kMostMembers = 8, kMostKernelsTried = 8;
 constexpr uint32_t kDeepestInlining = 256;
+constexpr int kMostRounds = 3;
 
 /// A place where a definition is read, in the indices of the kernel that reads it.
 struct Use {
@@ -53,13 +55,16 @@ struct Plan {
 
 class Planner {
 public:
-  /// `known` is what an earlier plan stores; what lies behind those does not count against their readers.
-  Planner(const Definitions &definitions, const DenseSet<Expr> &known, ProgramOp program)
-      : definitions(definitions), known(known), program(program), rates(program),
-        costs(costsOf(definitions, known, program)) {
+  /// What lies behind the tensors that the earlier plan stores does not count against their readers.
+  /// Without one, this plan is a draft.
+  Planner(const Definitions &definitions, const Planner *earlier, ProgramOp program)
+      : definitions(definitions), isDraft(!earlier), known(earlier ? earlier->readBack : DenseSet<Expr>()),
+        program(program), rates(program), costs(costsOf(definitions, known, program)) {
     for (const Definition &definition : llvm::reverse(definitions.all()))
       decide(definition);
   }
+
+  bool isConsistent() const { return llvm::set_is_subset(known, readBack); }
 
   /// The last to run comes first.
   std::vector<Plan> kernels;
@@ -98,13 +103,19 @@ private:
     Plan &plan = kernels[home];
     Expr aligned = plan.group.align(definition);
     plan.group.add(aligned);
-    for (auto [index, varies] : llvm::zip_equal(aligned.subscripts(), costs.at(definition.tensor).varies))
-      if (varies)
-        plan.parallel.insert(index);
+    plan.parallel.insert_range(parallelIndicesOf(aligned));
     inlineAt(definition, {home, aligned});
     for (const Use &use : places)
       if (use.kernel == home)
         inlineAt(definition, use);
+  }
+
+  Exprs parallelIndicesOf(Expr member) const {
+    Exprs indices;
+    for (auto [subscript, varies] : llvm::zip_equal(member.subscripts(), costs.at(member.tensor()).varies))
+      if (varies)
+        indices.push_back(linearFormOf(subscript).terms.front().first);
+    return indices;
   }
 
   void inlineAt(const Definition &definition, Use use) {
@@ -148,6 +159,9 @@ private:
 
   /// How many tiles compute the same element at a use, because it does not vary along all their indices.
   double repeatsOf(const Use &use, const Cost &cost) const {
+    // An index is parallel only if a reduction along it is inlined, which a draft cannot know yet.
+    if (isDraft && use.level() == 1)
+      return 1;
     const Plan &plan = kernels[use.kernel];
     Exprs around(plan.parallel.getArrayRef());
     if (use.level() > 1)
@@ -156,12 +170,13 @@ private:
       Exprs serial = llvm::filter_to_vector(plan.group.indices(), [&](Expr index) {
         return !plan.parallel.contains(index) && !use.read.dependsOn(index);
       });
-      if (isWorthSpreading(typicalVolume(around, program), typicalVolume(serial, program),
-                           cost.ownWork / cost.size, program))
+      if (isWorthSpreading(typicalVolume(around, program), typicalVolume(serial, program), cost.longestLoop,
+                           program))
         llvm::append_range(around, serial);
     }
     llvm::erase_if(around, [&](Expr index) { return use.read.dependsOn(index); });
-    llvm::stable_sort(around, [&](Expr a, Expr b) { return typicalVolume(a, program) > typicalVolume(b, program); });
+    llvm::stable_sort(around,
+                      [&](Expr a, Expr b) { return typicalVolume(a, program) > typicalVolume(b, program); });
     auto tilesOf = [&](ArrayRef<Expr> indices) {
       double volume = typicalVolume(indices, program);
       return volume <= kWidestTile ? 1 : volume / kTile;
@@ -193,6 +208,7 @@ private:
       return llvm::formatv("it is read in {0} different places", places.size());
     bool isLarge = isLargeIntermediate(definition.tensor, program);
     double computed = 0, around = 0;
+    llvm::SmallDenseSet<size_t> readers;
     for (const Use &use : places) {
       if (use.depth > kDeepestInlining)
         return "the chain of definitions that read it is too long for one kernel";
@@ -204,11 +220,15 @@ private:
       bool isRepeated = cost.carriesReduction || (use.isOperand && !needsNoArithmetic(definition, use));
       computed += typicalVolume(use.read.freeIndices(), program) * (isRepeated ? repeatsOf(use, cost) : 1);
       around += use.work;
+      readers.insert(use.kernel);
     }
-    double times = computed / cost.size, extra = (times - 1) * cost.work;
+    // What is stored must still be read each time, though an operand's copy costs the tasks nothing.
+    bool isOperand = llvm::any_of(places, [](const Use &use) { return use.isOperand; });
+    double times = computed / cost.size,
+           extra = (times - 1) * (cost.work - (isOperand ? 0 : kCostOfRead * cost.size));
     double memory = rates.launch + typicalBytes(definition.tensor, program) * rates.byte *
-                                       static_cast<double>(1 + places.size());
-    double share = cost.carriesReduction ? 0.02 : 0.1;
+                                       static_cast<double>(1 + readers.size());
+    double share = cost.carriesReduction ? 0.02 : 0.25;
     if (extra <= memory || extra <= share * around || (isLarge && (times <= 16 || !cost.carriesReduction)))
       return "";
     return llvm::formatv("each of its elements would be computed about {0:F0} times", times);
@@ -229,28 +249,22 @@ private:
     for (Expr index : plan.parallel)
       if (!aligned.dependsOn(index) && !isSmall(index))
         return false;
-    for (auto [index, varies] : llvm::zip_equal(aligned.subscripts(), cost.varies)) {
+    for (Expr index : parallelIndicesOf(aligned)) {
       auto lacks = [&](Expr member) { return !member.dependsOn(index); };
-      if (varies && !plan.parallel.contains(index) && llvm::any_of(plan.group.members(), lacks) &&
-          !isSmall(index))
+      if (!plan.parallel.contains(index) && llvm::any_of(plan.group.members(), lacks) && !isSmall(index))
         return false;
     }
 
-    bool isRead = false;
-    for (const Use &use : places) {
-      if (use.kernel != kernel)
-        continue;
-      // The kernel goes on computing it there, which must cost no more than its store does.
-      bool isElementwiseRow =
-          !cost.carriesReduction && !use.isOperand && use.level() <= 2 && use.depth <= kDeepestInlining &&
-          typicalVolume(use.read.freeIndices(), program) <= cost.size && repeatsOf(use, cost) == 1;
-      if ((use.read != aligned && !isElementwiseRow) || use.depth > kDeepestInlining ||
-          places.size() > kMostUses)
-        return false;
-      isRead = true;
-    }
-    return isRead ||
-           llvm::any_of(plan.group.members(), [&](Expr member) { return sharesWork(aligned, member); });
+    // The kernel would go on computing it wherever it reads it, which must be as cheap as inlining it.
+    auto inside = llvm::filter_to_vector<2>(places, [&](const Use &use) { return use.kernel == kernel; });
+    if (inside.empty())
+      return llvm::any_of(plan.group.members(), [&](Expr member) { return sharesWork(aligned, member); });
+    auto isItsOwnRow = [&](const Use &use) {
+      return use.read == aligned ||
+             (!cost.carriesReduction && !use.isOperand && use.level() <= 2 &&
+              typicalVolume(use.read.freeIndices(), program) <= cost.size && repeatsOf(use, cost) == 1);
+    };
+    return llvm::all_of(inside, isItsOwnRow) && reasonToStore(definition, inside).empty();
   }
 
   bool sharesWork(Expr a, Expr b) const {
@@ -263,13 +277,15 @@ private:
     return llvm::any_of(footprintOf(definitions, b, isOpaque), [&](Expr read) {
       const Definition *shared = definitions.findRead(read);
       bool isSharedReduction = shared && !isOpaque(read.tensor()) && isReduction(shared->value.kind()) &&
- (!first.carriesMatrixProduct || !second.carriesMatrixProduct || costs.at(read.tensor()).isMatrixProduct);
+                               (!first.carriesMatrixProduct || !second.carriesMatrixProduct ||
+                                costs.at(read.tensor()).isMatrixProduct);
       return llvm::is_contained(mine, read) && !read.freeIndices().empty() && (areAlike || isSharedReduction);
     });
   }
 
   const Definitions &definitions;
-  const DenseSet<Expr> &known;
+  bool isDraft;
+  DenseSet<Expr> known;
   ProgramOp program;
   Rates rates;
   DenseMap<Expr, Cost> costs;
@@ -283,18 +299,18 @@ LogicalResult chooseFusion(ProgramOp program) {
   if (given && given.getStored())
     return success();
 
-  // A definition's cost depends on which of its producers are stored, which is decided after it. A first plan
-  // supplies that.
+  // A definition's cost depends on which of its producers are stored, which is decided after it. So each plan
+  // takes that from the one before, until one stores all that it took for granted. Any of them is legal.
   Definitions definitions(program);
-  DenseSet<Expr> none;
-  Planner draft(definitions, none, program);
-  Planner plan(definitions, draft.readBack, program);
+  auto plan = std::make_unique<Planner>(definitions, nullptr, program);
+  for (int round = 0; round < kMostRounds && (round == 0 || !plan->isConsistent()); ++round)
+    plan = std::make_unique<Planner>(definitions, plan.get(), program);
 
-  for (const auto &[location, text] : llvm::reverse(plan.remarks))
+  for (const auto &[location, text] : llvm::reverse(plan->remarks))
     emitRemark(location) << text;
   Builder builder(program.getContext());
   SmallVector<Attribute> groups;
-  for (const Plan &kernel : llvm::reverse(plan.kernels))
+  for (const Plan &kernel : llvm::reverse(plan->kernels))
     groups.push_back(builder.getStrArrayAttr(
         llvm::map_to_vector(kernel.group.members(), [](Expr read) { return read.tensor().label(); })));
   decide(program, FusionAttr::get(program.getContext(), builder.getArrayAttr(groups),

@@ -82,7 +82,8 @@ private:
           bound[first] = fromInteger(position);
           forEachPoint(ArrayRef(loop.indices).drop_front(), [&] {
             if (!skips || of(loop.live).integer)
-              total = apply(combinerOf(state.reduction), state.value.domain(), false, {total, of(state.term)});
+              total =
+                  apply(combinerOf(state.reduction), state.value.domain(), false, {total, of(state.term)});
           });
         }
         bound.erase(first);
@@ -109,10 +110,12 @@ private:
   }
 
   void write(const Store &store, reference::Array &array, std::vector<bool> &written) {
-    std::optional<size_t> offset = offsetOf(array, llvm::map_to_vector(store.subscripts, [&](Expr e) { return of(e); }));
+    std::optional<size_t> offset =
+        offsetOf(array, llvm::map_to_vector(store.subscripts, [&](Expr e) { return of(e); }));
     ASSERT_TRUE(offset) << "a store outside " << store.tensor.label().str();
     Value value = convert(of(store.value), store.value.domain(), array.element);
-    isReal(array.element) ? void(array.reals[*offset] = value.real) : void(array.integers[*offset] = value.integer);
+    isReal(array.element) ? void(array.reals[*offset] = value.real)
+                          : void(array.integers[*offset] = value.integer);
     written[*offset] = true;
   }
 
@@ -121,7 +124,8 @@ private:
       double value = evaluateReal(kind, llvm::map_to_vector(operands, [](Value v) { return v.real; }));
       return domain == Domain::Real ? rounded(value) : fromInteger(value != 0);
     }
-    Exprs constants = llvm::map_to_vector(operands, [&](Value v) { return Expr::integer(context, v.integer); });
+    Exprs constants =
+        llvm::map_to_vector(operands, [&](Value v) { return Expr::integer(context, v.integer); });
     return fromInteger(*evaluateSizes(Expr::apply(kind, constants), {}));
   }
 
@@ -154,7 +158,9 @@ private:
     case Kind::Read: {
       const reference::Array &array = tensors.at(node.tensor().label().str());
       std::optional<size_t> offset = offsetOf(array, llvm::map_to_vector(node.subscripts(), valueOf));
-      return !offset ? Value{} : isReal(array.element) ? Value{array.reals[*offset]} : fromInteger(array.integers[*offset]);
+      return !offset                 ? Value{}
+             : isReal(array.element) ? Value{array.reals[*offset]}
+                                     : fromInteger(array.integers[*offset]);
     }
     case Kind::Cast:
       return convert(valueOf(node.operand(0)), node.operand(0).domain(), node.element());
@@ -172,8 +178,9 @@ private:
       return apply(node.kind(), node.domain(), hasReals, llvm::map_to_vector(node.operands(), valueOf));
     }
     Value total = of(identityOf(node.kind(), node.domain(), context));
-    forEachPoint(node.binders(),
-                 [&] { total = apply(combinerOf(node.kind()), node.domain(), false, {total, of(node.body())}); });
+    forEachPoint(node.binders(), [&] {
+      total = apply(combinerOf(node.kind()), node.domain(), false, {total, of(node.body())});
+    });
     return total;
   }
 
@@ -186,7 +193,8 @@ private:
 
 } // namespace
 
-reference::Inputs evaluateKernels(ProgramOp program, DictionaryAttr sizes, reference::Inputs inputs, unsigned seed) {
+reference::Inputs evaluateKernels(ProgramOp program, DictionaryAttr sizes, reference::Inputs inputs,
+                                  unsigned seed) {
   Evaluator evaluator(program, sizes, std::move(inputs), seed);
   for (const Kernel &kernel : kernelsOf(program))
     evaluator.run(kernel);

@@ -46,7 +46,8 @@ static void impose(Plan plan, StringRef step, ProgramOp program) {
     NamedAttrList splits;
     for (const Kernel &kernel : kernelsOf(program))
       splits.append(kernel.name, builder.getI64ArrayAttr(SmallVector<int64_t>(kernel.loops.size(), 37)));
-    decide(program, FusionAttr::get(program.getContext(), old.getStored(), {}, splits.getDictionary(program.getContext())));
+    decide(program, FusionAttr::get(program.getContext(), old.getStored(), {},
+                                    splits.getDictionary(program.getContext())));
   }
 }
 
@@ -71,11 +72,12 @@ Fused FusionTest::fuse(const std::string &text, const ProgramOptions &options, P
 }
 
 /// An element may be off by the tolerance times its own size and the result's typical one.
-static testing::AssertionResult agrees(const reference::Array &actual, const reference::Result &result, double tolerance) {
+static testing::AssertionResult agrees(const reference::Array &actual, const reference::Result &result,
+                                       double tolerance) {
   const reference::Array &expected = result.values;
   if (actual.shape != expected.shape || actual.integers != expected.integers)
-    return testing::AssertionFailure() << result.name << " is " << testing::PrintToString(actual.integers) << ", not "
-                                       << testing::PrintToString(expected.integers);
+    return testing::AssertionFailure() << result.name << " is " << testing::PrintToString(actual.integers)
+                                       << ", not " << testing::PrintToString(expected.integers);
   double squares = 0;
   for (double value : expected.reals)
     squares += std::isfinite(value) ? value * value : 0;
@@ -86,8 +88,10 @@ static testing::AssertionResult agrees(const reference::Array &actual, const ref
         return std::isnan(wanted) ? std::isnan(value) : value == wanted;
       return std::abs(value - wanted) <= tolerance * (std::abs(wanted) + typical) + tolerance * tolerance;
     };
-    if (!isNear(expected.reals[position]) && !(result.skippingMasked && isNear(result.skippingMasked->reals[position])))
-      return testing::AssertionFailure() << result.name << "[" << position << "] is " << value << ", not " << expected.reals[position];
+    if (!isNear(expected.reals[position]) &&
+        !(result.skippingMasked && isNear(result.skippingMasked->reals[position])))
+      return testing::AssertionFailure()
+             << result.name << "[" << position << "] is " << value << ", not " << expected.reals[position];
   }
   return testing::AssertionSuccess();
 }
@@ -100,10 +104,12 @@ void FusionTest::expectRight(const Fused &fused, const SizeMap &overrides, doubl
   reference::Evaluation expected = *reference::evaluate(fused.spec, sizes, inputs);
   reference::Inputs actual = evaluateKernels(fused.program, sizes, inputs, seed);
   for (const reference::Result &result : expected.results)
-    EXPECT_TRUE(agrees(actual.at(result.name), result, tolerance)) << "at " << testing::PrintToString(overrides);
+    EXPECT_TRUE(agrees(actual.at(result.name), result, tolerance))
+        << "at " << testing::PrintToString(overrides);
 }
 
-void FusionTest::expectRightUnderAllPlans(const std::string &text, ArrayRef<SizeMap> cases, double tolerance) {
+void FusionTest::expectRightUnderAllPlans(const std::string &text, ArrayRef<SizeMap> cases,
+                                          double tolerance) {
   SCOPED_TRACE(text);
   for (Plan plan : {Plan::Default, Plan::SplitEveryLoop, Plan::OwnPasses, Plan::StoreEverything}) {
     for (const char *target : {"cpu", "sm_90"}) {

@@ -26,7 +26,8 @@ class FusionTest : public testing::Test {
 protected:
   FusionTest();
 
-  Fused fuse(const std::string &text, const ProgramOptions &options = {.target = "sm_90"}, Plan plan = Plan::Default);
+  Fused fuse(const std::string &text, const ProgramOptions &options = {.target = "sm_90"},
+             Plan plan = Plan::Default);
 
   /// Compares the kernels' results at these dynamic sizes with the reference interpreter's.
   void expectRight(const Fused &fused, const SizeMap &sizes, double tolerance, unsigned seed = 1);
@@ -38,7 +39,8 @@ protected:
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
   /// The errors and remarks of the last `fuse`.
   std::string messages;
-  mlir::ScopedDiagnosticHandler handler{&context, [this](mlir::Diagnostic &d) { messages += d.str() + "\n"; }};
+  mlir::ScopedDiagnosticHandler handler{&context,
+                                        [this](mlir::Diagnostic &d) { messages += d.str() + "\n"; }};
 };
 
 } // namespace nautilus::fusion

@@ -11,7 +11,8 @@ public:
   explicit Generator(unsigned seed) : random(seed) {}
 
   std::string spec() {
-    std::string text = "nautilus.spec @t(x: f64[M, N], z: f64[M, N], v: f64[N, 2], q: f64[M, 2], keep: i1[M, N]) dynamic(M = " +
+    std::string text = "nautilus.spec @t(x: f64[M, N], z: f64[M, N], v: f64[N, 2], q: f64[M, 2], keep: i1[M, "
+                       "N]) dynamic(M = " +
                        pick({"2", "65536"}) + ", N = " + pick({"40", "65536"}) + ") {\n";
     for (size_t count = 2 + random() % 4; rows.size() < count;) {
       std::string number = std::to_string(rows.size());
@@ -22,21 +23,25 @@ public:
       text += "r" + number + "[i < M] = " + reduction() + "\n";
       rows.push_back("r" + number + "[i]");
     }
-    text += pick({"y[i < M, c] = sum[j](" + term() + " * v[j, c])", "y[i < M, j < N] = " + term(), "y[j < N] = sum[i < M](" + term() + ")"});
+    text += pick({"y[i < M, c] = sum[j](" + term() + " * v[j, c])", "y[i < M, j < N] = " + term(),
+                  "y[j < N] = sum[i < M](" + term() + ")"});
     return text + "\nreturn y, r" + std::to_string(random() % rows.size()) + " }";
   }
 
 private:
   std::string pick(const std::vector<std::string> &choices) { return choices[random() % choices.size()]; }
-  std::string row() { return rows.empty() ? "q[i, 0]" : pick({pick(rows), pick(rows), pick(rows), "q[i, 1]"}); }
+  std::string row() {
+    return rows.empty() ? "q[i, 0]" : pick({pick(rows), pick(rows), pick(rows), "q[i, 1]"});
+  }
   std::string mask() { return pick({"j <= i + 2", "keep[i, j] or j == 0", "j mod 3 == 0", "not j > 4"}); }
 
   std::string element(int depth) {
     std::string a = depth ? element(depth - 1) : pick(elements);
     if (!depth)
       return a;
-    return pick({a, "-" + a, "(" + a + " * 0.5)", "(" + a + " - " + row() + ")", "(" + row() + " - " + a + ")",
-                 "(" + a + " + " + pick(elements) + ")", "(" + a + " / (1 + abs(" + row() + ")))", "tanh(" + a + ")"});
+    return pick({a, "-" + a, "(" + a + " * 0.5)", "(" + a + " - " + row() + ")",
+                 "(" + row() + " - " + a + ")", "(" + a + " + " + pick(elements) + ")",
+                 "(" + a + " / (1 + abs(" + row() + ")))", "tanh(" + a + ")"});
   }
 
   std::string factor() {
@@ -50,18 +55,21 @@ private:
     std::string product = factor();
     for (size_t more = random() % 3; more; --more)
       product += " * " + factor();
-    return pick({product, product, "where(" + mask() + ", " + product + ", 0)", "(" + product + " - " + factor() + ")"});
+    return pick({product, product, "where(" + mask() + ", " + product + ", 0)",
+                 "(" + product + " - " + factor() + ")"});
   }
 
   std::string reduction() {
     std::string sum = "mean[j < N](" + term() + ")";
     // Saturating keeps a chain's values moderate, so that rounding errors stay far below the tolerance.
-    return pick({"3 * tanh(" + sum + " / 3)", "sin(" + sum + ")", "mean[j < N](" + element(1) + ")", "max[j < N](" + pick(plain) + ")",
-                 "min[j < N](" + element(1) + ")", "logsumexp[j < N](where(" + mask() + ", " + element(1) + ", -inf))"});
+    return pick({"3 * tanh(" + sum + " / 3)", "sin(" + sum + ")", "mean[j < N](" + element(1) + ")",
+                 "max[j < N](" + pick(plain) + ")", "min[j < N](" + element(1) + ")",
+                 "logsumexp[j < N](where(" + mask() + ", " + element(1) + ", -inf))"});
   }
 
   std::mt19937 random;
-  std::vector<std::string> plain = {"x[i, j]", "z[i, j]", "x[i, j - 1]", "sum[d](q[i, d] * v[j, d])"}, elements = plain, rows;
+  std::vector<std::string> plain = {"x[i, j]", "z[i, j]", "x[i, j - 1]", "sum[d](q[i, d] * v[j, d])"},
+                           elements = plain, rows;
 };
 
 TEST_F(FusionTest, RandomReductionsAreRight) {

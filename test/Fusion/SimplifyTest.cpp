@@ -14,7 +14,8 @@ class Simplify : public FusionTest {
 protected:
   Expr number(int64_t value) { return Expr::integer(&context, value); }
 
-  Expr n = Expr::size(&context, "N"), i = Expr::index("i", n * 4), j = Expr::index("j", number(4)), k = Expr::index("k", n);
+  Expr n = Expr::size(&context, "N"), i = Expr::index("i", n * 4), j = Expr::index("j", number(4)),
+       k = Expr::index("k", n);
 };
 
 TEST_F(Simplify, FoldsByRanges) {
@@ -48,8 +49,15 @@ TEST_F(Simplify, RandomIntegerExpressionsKeepTheirValues) {
   auto draw = [&](auto &self, int depth) -> Expr {
     using enum Kind;
     if (!depth || random() % 4 == 0)
-      return Exprs{i, j, k, n, number(4), number(static_cast<int64_t>(random() % 12) - 3), number(int64_t{1} << 62)}[random() % 7];
-    Kind kind = std::array{Add, Add, Sub, Mul, FloorDiv, Mod, Min, Max, Less, LessEqual, Equal}[random() % 11];
+      return Exprs{i,
+                   j,
+                   k,
+                   n,
+                   number(4),
+                   number(static_cast<int64_t>(random() % 12) - 3),
+                   number(int64_t{1} << 62)}[random() % 7];
+    Kind kind =
+        std::array{Add, Add, Sub, Mul, FloorDiv, Mod, Min, Max, Less, LessEqual, Equal}[random() % 11];
     Expr left = self(self, depth - 1);
     return Expr::apply(kind, {left, self(self, depth - 1)});
   };
@@ -59,8 +67,9 @@ TEST_F(Simplify, RandomIntegerExpressionsKeepTheirValues) {
     ASSERT_EQ(folded.domain(), written.domain()) << toString(written);
     for (int point = 0; point < 8; ++point) {
       int64_t size = 1 + static_cast<int64_t>(random() % 5);
-      Exprs at = llvm::map_to_vector(llvm::ArrayRef({4 * size, int64_t{4}, size}),
-                                     [&](int64_t bound) { return number(static_cast<int64_t>(random()) % bound); });
+      Exprs at = llvm::map_to_vector(llvm::ArrayRef({4 * size, int64_t{4}, size}), [&](int64_t bound) {
+        return number(static_cast<int64_t>(random()) % bound);
+      });
       auto sizes = builder.getDictionaryAttr(builder.getNamedAttr("N", builder.getI64IntegerAttr(size)));
       int64_t value = *evaluateSizes(substitute(written, {i, j, k}, at), sizes);
       ASSERT_EQ(*evaluateSizes(substitute(folded, {i, j, k}, at), sizes), value) << toString(written);

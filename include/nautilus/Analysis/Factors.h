@@ -52,6 +52,10 @@ inline bool isOptionalCast(Expr expr) {
 /// Drops the optional casts that `unwanted` picks.
 Expr dropCasts(Expr root, llvm::function_ref<bool(Expr)> unwanted);
 
+/// Whether a factor may be near the end of its type's range though the inputs are moderate, as an exponential
+/// may. A sum of such terms can overflow without the factors that balance them.
+bool mayBeHuge(const Factor &factor, const Kernel &kernel);
+
 /// A sum's body as `outer * term`, where the outer factors do not vary along the sum.
 struct Hoisted {
   Factors outer;

@@ -36,6 +36,8 @@ struct Kernel {
   Exprs parallel;
   llvm::SmallVector<Loop, 2> loops;
   llvm::SmallVector<Store, 2> stores;
+  /// The tensors that it reads and that an earlier kernel filled with unbounded exponentials.
+  Exprs hugeInputs;
 
   const State *find(Expr value) const;
   /// Visits the expressions of the loops and then of the stores.

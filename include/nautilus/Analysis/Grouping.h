@@ -17,7 +17,8 @@ class Group {
 public:
   explicit Group(const Definitions &definitions) : definitions(&definitions) {}
 
-  /// The definition, read at indices of the kernel or at new ones.
+  /// The definition, read at indices of the kernel or at new ones. A subscript is an index, or
+  /// `group * width + row`.
   Expr align(const Definition &definition) const;
   void add(Expr aligned);
 
@@ -29,6 +30,9 @@ private:
   const Definitions *definitions;
   Exprs reads, all;
 };
+
+/// The indices in a member's subscripts, in order; a split one gives its group and then its row.
+Exprs indicesOf(Expr member);
 
 /// Whether indices along which no state varies should be parallel all the same, as the tasks are few and
 /// their loops are short beside their stores. The arguments are volumes.

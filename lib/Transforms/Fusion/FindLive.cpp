@@ -130,10 +130,14 @@ llvm::SetVector<Expr> candidatesOf(const Loop &loop) {
   return candidates;
 }
 
-/// Whether a condition can be tested before a trip, for less than the trip costs.
-bool isTestable(Expr condition, const Loop &loop, const Kernel &kernel) {
+/// Whether a condition can be tested before a trip, for less than the trip costs. Only a matrix product
+/// is worth a second look at data.
+bool isTestable(Expr condition, const Loop &loop, const Kernel &kernel, bool hasProduct) {
   bool isCheap = true;
-  forEachNode(condition, [&](Expr node) { isCheap &= !isReduction(node.kind()) && !loop.find(node); });
+  forEachNode(condition, [&](Expr node) {
+    bool isData = dependsOnAny(node, loop.indices) && (node.is(Kind::Read) || node.domain() == Domain::Real);
+    isCheap &= !isReduction(node.kind()) && !loop.find(node) && (!isData || hasProduct);
+  });
   return isCheap && llvm::all_of(condition.freeIndices(), [&](Expr index) {
            return llvm::is_contained(loop.indices, index) || llvm::is_contained(kernel.parallel, index);
          });
@@ -143,11 +147,16 @@ bool isTestable(Expr condition, const Loop &loop, const Kernel &kernel) {
 
 LogicalResult findLivePoints(ProgramOp program) {
   rewriteKernels(program, [&](Kernel &kernel) {
+    Variation variation(kernel);
     for (Loop &loop : kernel.loops) {
+      bool hasProduct = false;
+      forEachSum(loop, [&](ArrayRef<Expr> binders, Expr term) {
+        hasProduct |= sidesOf(factorsOf(term), binders, variation, program).has_value();
+      });
       Expr live = Expr::boolean(program.getContext(), true);
       for (Expr candidate : candidatesOf(loop)) {
         Supposition supposition(candidate, kernel);
-        if (isTestable(candidate, loop, kernel) &&
+        if (isTestable(candidate, loop, kernel, hasProduct) &&
             llvm::all_of(loop.states, [&](const State &state) { return supposition.isIdentity(state); }))
           live = both(live, candidate);
       }

@@ -170,8 +170,8 @@ private:
     }
 
     for (Store &store : kernel.stores)
-      store.serial =
-          llvm::filter_to_vector(store.subscripts, [&](Expr e) { return llvm::is_contained(serial, e); });
+      store.serial = llvm::filter_to_vector(indicesOf(Expr::read(store.tensor, store.subscripts)),
+                                            [&](Expr e) { return llvm::is_contained(serial, e); });
     // A row that the loops and a store both walk is one axis, so that it is loaded once where it fits a tile.
     for (Expr index : serial) {
       Expr *same = llvm::find_if(loopIndices, [&](Expr other) { return other.bound() == index.bound(); });
@@ -202,7 +202,7 @@ private:
 bool writesEveryStore(const Kernel &kernel) {
   return llvm::all_of(kernel.stores, [&](const Store &store) {
     return llvm::all_of(kernel.parallel, [&](Expr index) {
-      return llvm::is_contained(store.subscripts, index) ||
+      return Expr::read(store.tensor, store.subscripts).dependsOn(index) ||
              isProvablyLess(integerLike(index, 0), index.bound());
     });
   });

@@ -39,8 +39,14 @@ LogicalResult hoistNestedFactors(ProgramOp program) {
         return node;
       return gatherConstants(scaledBy(Expr::reduce(Kind::Sum, node.binders(), hoisted.term), hoisted.outer));
     };
-    // A nested sum that never reaches memory gains nothing from being rounded.
-    auto roundsNestedSum = [](Expr cast) { return cast.contains(Kind::Sum); };
+    // A nested sum that never reaches memory gains nothing from being rounded, unless a product takes it so.
+    DenseSet<Expr> operands;
+    for (const Loop &loop : kernel.loops)
+      forEachSum(loop, [&](ArrayRef<Expr>, Expr term) {
+        for (const Factor &factor : factorsOf(term))
+          operands.insert(factor.value);
+      });
+    auto roundsNestedSum = [&](Expr cast) { return cast.contains(Kind::Sum) && !operands.contains(cast); };
     kernel.rewriteExprs([&](Expr expr) { return rewriteNodes(dropCasts(expr, roundsNestedSum), hoist); });
   });
   return success();

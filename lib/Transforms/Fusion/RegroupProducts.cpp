@@ -2,9 +2,11 @@
 //
 //   contraction order   x (A B) as (x A) B, and x (W + A B) as x W + (x A) B, where that is cheaper
 //   segments            a factor that is constant over blocks of the sum is applied to each block's total
-//   operands            a computed side of a matrix product gets a name, so that a schedule can store it
+//   integers            a product of small integers runs in reals, over segments too short to round
+//   operands             a computed side of a matrix product gets a name, so that a schedule can store it
 #include "nautilus/Analysis/Factors.h"
 #include "nautilus/Analysis/Program.h"
+#include "nautilus/Analysis/Ranges.h"
 #include "nautilus/Analysis/Simplify.h"
 #include "nautilus/Transforms/Fusion.h"
 
@@ -37,6 +39,46 @@ public:
     if (Expr segmented = deviceOf(program).gpu ? segment(binders, factors) : Expr())
       return segmented;
     return Expr::reduce(Kind::Sum, binders, nameOperands(binders, body));
+  }
+
+  /// Null unless the sum is a matrix product of 8-bit values.
+  Expr sumIntegersAsReals(ArrayRef<Expr> binders, Expr body) {
+    // 256 * 256 * 256 is the last integer up to which f32 has them all.
+    constexpr int64_t kLargest = 256;
+    if (!body.is(Kind::Mul) || binders.size() != 1)
+      return {};
+    Factors factors;
+    int64_t width = kLargest;
+    for (Expr operand : body.operands()) {
+      Interval range = rangeOf(valueOf(operand));
+      if (!range.within({-kLargest, kLargest}))
+        return {};
+      width *= range.within({-kLargest / 2, kLargest / 2}) ? 2 : 1;
+      factors.push_back(factorOf(operand));
+    }
+    if (!sidesOf(factors, binders, {}, program))
+      return {};
+    auto exactSum = [&](Expr index) {
+      Expr sum = Expr::reduce(Kind::Sum, index, nameOperands(index, maskedProductOf(factors, context)));
+      return Expr::cast(Element::I32, define("_segment", sum));
+    };
+    Expr index = binders[0];
+    if (isProvablyLessEqual(index.bound(), integerLike(index, width)))
+      return exactSum(index);
+    Expr block = Expr::index(names.fresh(index.label() + "_block"), ceilDiv(index.bound(), width));
+    Expr within = Expr::index(names.fresh(index.label() + "_in"), integerLike(index, width));
+    Expr position = block * width + within;
+    // Past the end, one factor of 0 is enough, and a read gives that by itself.
+    bool endsByItself = llvm::any_of(body.operands(), [&](Expr operand) {
+      return operand.is(Kind::Read) &&
+             llvm::any_of(llvm::zip(operand.subscripts(), operand.tensor().shape()),
+                          [&](auto pair) { return pair == std::tuple(index, index.bound()); });
+    });
+    for (Factor &factor : factors)
+      factor.value = simplify(substitute(factor.value, index, position));
+    if (!endsByItself)
+      factors[0].mask = less(position, index.bound());
+    return Expr::reduce(Kind::Sum, block, exactSum(within));
   }
 
 private:
@@ -219,9 +261,13 @@ LogicalResult regroupProducts(ProgramOp program) {
       ++readers[read.tensor()];
   definitions.rewrite([&](const Definition &definition) {
     Expr value = definition.value;
-    if (!value.is(Kind::Sum) || value.domain() != Domain::Real)
+    if (!value.is(Kind::Sum))
       return value;
-    return Regrouper(definitions, readers, definition, program).regroup(value.binders(), value.body());
+    Regrouper regrouper(definitions, readers, definition, program);
+    if (value.domain() == Domain::Real)
+      return regrouper.regroup(value.binders(), value.body());
+    Expr asReals = regrouper.sumIntegersAsReals(value.binders(), value.body());
+    return asReals ? asReals : value;
   });
   return success();
 }

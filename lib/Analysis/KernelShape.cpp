@@ -26,6 +26,8 @@ KernelShape::KernelShape(KernelOp kernel)
     if (Expr end = loop.getEndAttr())
       lengths[indices.front()] =
           std::max<int64_t>(1, lengthOfPiece(end, program).value_or(lengths[indices.front()]));
+    if (Expr begin = loop.getBeginAttr())
+      pieces.insert_range(begin.freeIndices());
     if (loop.getEndAttr() || loop.getLiveAttr())
       trimmed.insert_range(indices);
     if (Expr live = loop.getLiveAttr())

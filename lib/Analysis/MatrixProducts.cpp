@@ -202,14 +202,18 @@ LogicalResult addControlSlice(Operation *access, ValueRange offsets, ArrayRef<Ax
   return success();
 }
 
-bool hasUnevenTasks(tile::KernelOp kernel) {
+SetVector<Value> sourcesOfLoopBounds(tile::KernelOp kernel) {
   SetVector<Value> sources;
   kernel.walk(
       [&](scf::ForOp loop) { sources.insert_range(ValueRange{loop.getLowerBound(), loop.getUpperBound()}); });
   for (size_t i = 0; i < sources.size(); ++i)
     if (Operation *op = sources[i].getDefiningOp())
       sources.insert_range(inputsOf(op));
-  return sources.contains(kernel.getBody()->getArgument(0));
+  return sources;
+}
+
+bool hasUnevenTasks(tile::KernelOp kernel) {
+  return sourcesOfLoopBounds(kernel).contains(kernel.getBody()->getArgument(0));
 }
 
 StringRef producerObstacle(Value factor, const MatrixPlan &plan, ProgramOp program) {

@@ -21,6 +21,7 @@ llvm::ArrayRef<Step> gpuSteps() {
       {"nautilus-sink-positions", "Recompute tiles of positions where they are used", sinkPositions},
       {"nautilus-defer-sums", "Add running sums up across threads after their loop", deferSums},
       {"nautilus-pipeline-loops", "Reorder loops so that products run under other work", pipelineLoops},
+      {"nautilus-release-early", "Give slots back before a pipelined loop's last work", releaseEarly},
       {"nautilus-lower-to-nvvm", "Lower tiles and channels to each thread's instructions", lowerToNvvm},
   };
   return steps;

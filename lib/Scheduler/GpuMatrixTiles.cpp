@@ -16,7 +16,7 @@ namespace {
 constexpr double kTaskCycles = 1500, kTripCycles = 100, kCacheBytesEachCycle = 56,
                  kInstructionsEachElement = 7;
 /// Registers of a thread that hold no tile: addresses, counters, row states, temporaries.
-constexpr int64_t kRegistersBesideTiles = 50;
+constexpr int64_t kRegistersBesideTiles = 32, kRegistersForEachRowBlock = 16;
 /// Work on a whole accumulator at once needs room of its own, so none is larger.
 constexpr int64_t kMostAccumulatorRegisters = 128;
 
@@ -189,7 +189,7 @@ private:
     int64_t rows = tiles.of(tiles.rows), groups = groupsForRows(rows),
             threads = groups * simt::kGroupWarps * simt::kWarpLanes;
     bool chained = llvm::any_of(products, [](const Oriented &product) { return product.product->isNested; });
-    double registers = 0, staged = 0, bytes = kSharedReserve + groups * simt::kGroupWarps * kLeastDrainBytes;
+    double registers = 0, staged = 0, bytes = kSharedReserve;
     double matrix = 0, arithmetic = 0, traffic = 0, fixed = kTaskCycles;
     SmallVector<Expr> fetched;
     for (const Oriented &product : products) {
@@ -209,7 +209,7 @@ private:
       double passes =
           product.product->isNested ? trips / tiles.tilesOver(product.product->contracted, shape) : 1;
       (product.product->isNested ? arithmetic : fixed) +=
-          passes * (area + 16 * rows) * kInstructionsEachElement / gpu.arithmeticLanes;
+          passes * (area + 48 * rows) * kInstructionsEachElement / gpu.arithmeticLanes;
       for (Expr factor : {product.left, product.right}) {
         if (!isElementwiseOnReads(factor) || llvm::is_contained(fetched, factor))
           continue;
@@ -228,11 +228,17 @@ private:
       registers += tiles.volumeOf(indices) / (indices.contains(tiles.rows) ? threads : 2);
     int64_t budget =
         std::min<int64_t>(gpu.registersPerThread, llvm::alignDown((gpu.registers / 128 - 24) / groups, 8));
-    if (registers + staged + kRegistersBesideTiles > budget || bytes > gpu.sharedBytes)
+    registers += staged + kRegistersBesideTiles +
+                 kRegistersForEachRowBlock * (rows / (groups * simt::kGroupRows) - shape.trimmed.empty());
+    if (registers > budget || bytes > gpu.sharedBytes)
       return std::nullopt;
+    // With no room to drain them through, results leave in half-filled sectors.
+    if (bytes + groups * simt::kGroupWarps * kLeastDrainBytes > gpu.sharedBytes)
+      fixed += 2 * kTaskCycles;
     // One group has no other to hide its arithmetic behind.
-    double busy =
-        groups == 1 ? matrix + arithmetic : std::max(matrix, arithmetic) + std::min(matrix, arithmetic) / 4;
+    double busy = groups == 1
+                      ? matrix + arithmetic
+                      : std::max(matrix, arithmetic) + std::min(matrix, arithmetic) / (groups * groups);
     double waves = std::ceil(tiles.tilesOver(shape.parallel, shape) / device.processors);
     return waves * (fixed + std::max(busy, traffic) + std::min(busy, traffic) / 8);
   }

@@ -45,13 +45,21 @@ static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
   // A trip with work between its products is long enough for two slots to hide a copy.
   bool chained =
       llvm::any_of(plan.products, [](const MatrixProduct &product) { return !product.leftIsShared; });
-  int64_t slots =
-      eachSlot ? std::clamp<int64_t>((device.gpu->sharedBytes - once) / eachSlot, 1, chained ? 2 : 8) : 1;
-  // The hardware deals uneven tasks out as processors come free, which a fixed stride cannot.
-  bool persistent = producer && !hasUnevenTasks(kernel);
+  // A second slot comes before room to drain results through.
+  bool fitsTwice = once - warps * kLeastDrainBytes + 2 * eachSlot <= device.gpu->sharedBytes;
+  int64_t slots = eachSlot ? std::clamp<int64_t>((device.gpu->sharedBytes - once) / eachSlot,
+                                                 fitsTwice ? 2 : 1, chained ? 2 : 8)
+                           : 1;
+  // Uneven tasks are walked in pairs. If those do not fill their last wave, or data sets their lengths, the
+  // hardware does better by dealing tasks out as processors come free.
+  bool isEven = !hasUnevenTasks(kernel);
+  int64_t tasks = typicalValue(kernel.getTasks(), program), pairs = tasks / 2;
+  bool pairsBalance = pairs * 100 >= 93 * int64_t(llvm::alignTo(pairs + 1, device.processors)) &&
+                      llvm::none_of(sourcesOfLoopBounds(kernel),
+                                    [](Value source) { return bool(source.getDefiningOp<tile::LoadOp>()); });
+  bool persistent = producer && (isEven || pairsBalance);
   // Pairs of blocks halve what they ask of the cache, which counts once every processor is busy.
-  int64_t cluster =
-      persistent && eachSlot && typicalValue(kernel.getTasks(), program) >= 2 * device.processors ? 2 : 1;
+  int64_t cluster = producer && isEven && eachSlot && tasks >= 2 * device.processors ? 2 : 1;
   return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warps, producer, slots, producer,
                         chained && groups > 1, persistent, cluster, /*orders=*/{});
 }

@@ -16,7 +16,7 @@ static TileSizes plainTiles(const KernelShape &shape, const Device &device) {
   TileSizes tiles;
   auto tryDoubling = [&](Expr index, double limit) {
     int64_t before = tiles.of(index);
-    if (before >= shape.lengths.lookup(index))
+    if (before >= shape.lengths.lookup(index) || shape.pieces.contains(index))
       return false;
     double largest = 1;
     bool fits = true;

@@ -30,6 +30,8 @@ struct KernelShape {
   llvm::MapVector<Expr, int64_t> lengths;
   /// Indices of loops that are split or skip masked tiles, whose ends fall on powers of two.
   IndexSet trimmed;
+  /// The parallel indices that number the pieces of a split loop. A tile of several would visit them all.
+  IndexSet pieces;
   /// The parallel indices that masks depend on.
   IndexSet uneven;
   /// For each index, how much memory is walked along it as the last subscript.

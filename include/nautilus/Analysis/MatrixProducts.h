@@ -61,6 +61,8 @@ mlir::LogicalResult addControlSlice(mlir::Operation *access, mlir::ValueRange of
                                     llvm::ArrayRef<tile::Axis> foreignAxes,
                                     llvm::DenseSet<mlir::Operation *> &slice);
 
+/// Every value that some loop's bounds are computed from.
+llvm::SetVector<mlir::Value> sourcesOfLoopBounds(tile::KernelOp kernel);
 /// Whether some loop's length differs from task to task.
 bool hasUnevenTasks(tile::KernelOp kernel);
 

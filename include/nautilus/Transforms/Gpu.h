@@ -29,4 +29,7 @@ mlir::LogicalResult deferSums(ProgramOp program);
 /// Reorders loops so that products run under other work.
 mlir::LogicalResult pipelineLoops(ProgramOp program);
 
+/// Gives back the slots that last a whole task as soon as their last product is done.
+mlir::LogicalResult releaseEarly(ProgramOp program);
+
 } // namespace nautilus

@@ -2,6 +2,7 @@
 #include "DepthFirst.h"
 #include "Lowering.h"
 
+#include "nautilus/Analysis/MatrixProducts.h"
 #include "nautilus/Analysis/Simplify.h"
 #include "nautilus/Target/Nvidia.h"
 
@@ -33,6 +34,9 @@ LogicalResult Lowering::run() {
                .persistent = roles.getPersistent()};
   if (roles.getCluster() > 1)
     interface.tasks = ceilDiv(interface.tasks, roles.getCluster()) * roles.getCluster();
+  walksInPairs = roles.getPersistent() && hasUnevenTasks(kernel);
+  if (walksInPairs)
+    interface.tasks = ceilDiv(interface.tasks, 2);
   Type none = b.getType<LLVM::LLVMVoidType>();
   auto function = LLVM::LLVMFuncOp::create(b, kernel.getSymName(), LLVM::LLVMFunctionType::get(none, {}));
   entry = b.createBlock(&function.getBody());
@@ -124,20 +128,33 @@ void Lowering::lowerRoles(simt::RoleOp producer, simt::RoleOp consumer) {
       });
 }
 
+/// Opens a persistent block's loop, and gives the task's number. Where tasks differ in length a block takes
+/// them in pairs, one from each end of the numbering, so that under a sloping mask all pairs cost the same.
+Value Lowering::walkTasks() {
+  Value block = NVVM::BlockIdXOp::create(b, b.getI32Type()),
+        blocks = NVVM::GridDimXOp::create(b, b.getI32Type());
+  auto open = [&](Value first, Value end, Value step) {
+    auto loop = scf::ForOp::create(b, first, end, step);
+    b.setInsertionPointToStart(loop.getBody());
+    return loop.getInductionVar();
+  };
+  Value early = open(block, b.resize(sizeOf(interface.tasks), b.getI32Type()), blocks);
+  if (!walksInPairs)
+    return early;
+  // Up to twice the tasks must fit 32 bits, which memory sees to.
+  Value late =
+      arith::SubIOp::create(b, b.add(b.resize(sizeOf(kernel.getTasks()), b.getI32Type()), -1), early);
+  Value apart = arith::SubIOp::create(b, late, early);
+  return open(early, b.add(late, 1), arith::MaxSIOp::create(b, apart, b.int32(1)));
+}
+
 void Lowering::lowerTasks(Block &block, bool computes) {
   bool takesTurns = block.walk([](simt::TakeTurnOp) { return WalkResult::interrupt(); }).wasInterrupted();
   if (takesTurns)
     startTurns();
   {
     OpBuilder::InsertionGuard guard(b);
-    Value task = NVVM::BlockIdXOp::create(b, b.getI32Type());
-    if (roles.getPersistent()) {
-      auto tasks = scf::ForOp::create(b, task, b.resize(sizeOf(interface.tasks), b.getI32Type()),
-                                      NVVM::GridDimXOp::create(b, b.getI32Type()));
-      b.setInsertionPointToStart(tasks.getBody());
-      task = tasks.getInductionVar();
-    }
-    bindTask(task);
+    bindTask(roles.getPersistent() ? walkTasks() : NVVM::BlockIdXOp::create(b, b.getI32Type()));
     lowerBlock(block);
   }
   if (takesTurns)

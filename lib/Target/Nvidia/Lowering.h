@@ -27,6 +27,7 @@ private:
   void lowerTasks(mlir::Block &block, bool computes);
   void lowerBlock(mlir::Block &block);
   void lowerOperation(mlir::Operation *op);
+  Value walkTasks();
   void bindTask(Value number);
   void lower(simt::PeerTaskOp peer);
   void lower(mlir::scf::ForOp loop);
@@ -117,6 +118,7 @@ private:
 
   mlir::Block *entry = nullptr;
   KernelInterface interface;
+  bool walksInPairs = false;
   Value thread, warp, group, sharedBase, descriptorBase;
   /// In a cluster: this block's place, its peer's task, and whether its own task is more than a stand-in.
   Value rank, peerTask, hasOwnTask;

@@ -6,7 +6,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
 jobs=${NAUTILUS_JOBS:-$(nproc)}
 
-build_packages=(clang-22 lld-22 llvm-22-dev libmlir-22-dev mlir-22-tools cmake ninja-build ccache libgtest-dev
+build_packages=(clang-22 lld-22 llvm-22-dev libmlir-22-dev mlir-22-tools cmake ninja-build ccache libgtest-dev libz3-dev
                 python3 python3-venv)
 lint_packages=(clang-format-22 clang-tidy-22 libclang-22-dev git)
 test_packages=(llvm-22-tools g++)

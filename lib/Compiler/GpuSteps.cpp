@@ -1,4 +1,5 @@
 #include "nautilus/Compiler/Stages.h"
+#include "nautilus/Scheduler/Modulo.h"
 #include "nautilus/Scheduler/Roles.h"
 #include "nautilus/Target/Nvidia.h"
 #include "nautilus/Transforms/Gpu.h"
@@ -20,6 +21,8 @@ llvm::ArrayRef<Step> gpuSteps() {
       {"nautilus-assign-layouts", "Spread each axis over registers and threads", assignLayouts},
       {"nautilus-sink-positions", "Recompute tiles of positions where they are used", sinkPositions},
       {"nautilus-defer-sums", "Add running sums up across threads after their loop", deferSums},
+      // Last of the choices, since a node's cycles depend on the layouts.
+      {"nautilus-choose-orders", "Modulo-schedule each loop of products that has no order", chooseOrders},
       {"nautilus-pipeline-loops", "Reorder loops so that products run under other work", pipelineLoops},
       {"nautilus-release-early", "Give slots back before a pipelined loop's last work", releaseEarly},
       {"nautilus-lower-to-nvvm", "Lower tiles and channels to each thread's instructions", lowerToNvvm},

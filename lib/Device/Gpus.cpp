@@ -20,7 +20,11 @@ std::span<const Device> gpuDevices() {
                        .groupProducts = true,
                        .matrixFlops = 4096,
                        .arithmeticLanes = 128,
-                       .specialFunctionLanes = 16}},
+                       .specialFunctionLanes = 16,
+                       // Together they give the 770 cycles that a bulk copy of 16 KiB takes.
+                       .copyBytes = 64,
+                       .memoryLatency = 514,
+                       .productLatency = 64}},
   };
   return devices;
 }

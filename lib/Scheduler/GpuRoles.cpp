@@ -2,6 +2,7 @@
 #include "nautilus/Analysis/Program.h"
 #include "nautilus/Analysis/SharedMemory.h"
 #include "nautilus/Dialect/Schedule/Attrs.h"
+#include "nautilus/Scheduler/Modulo.h"
 #include "nautilus/Scheduler/Roles.h"
 
 using namespace mlir;
@@ -42,14 +43,12 @@ static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
     (isCopied && factor.getParentBlock() != kernel.getBody() ? eachSlot : once) +=
         llvm::alignTo(2 * volumeOf(factor), kBufferAlignment);
   }
-  // A trip with work between its products is long enough for two slots to hide a copy.
   bool chained =
       llvm::any_of(plan.products, [](const MatrixProduct &product) { return !product.leftIsShared; });
   // A second slot comes before room to drain results through.
   bool fitsTwice = once - warps * kLeastDrainBytes + 2 * eachSlot <= device.gpu->sharedBytes;
-  int64_t slots = eachSlot ? std::clamp<int64_t>((device.gpu->sharedBytes - once) / eachSlot,
-                                                 fitsTwice ? 2 : 1, chained ? 2 : 8)
-                           : 1;
+  int64_t slots =
+      eachSlot ? std::clamp<int64_t>((device.gpu->sharedBytes - once) / eachSlot, fitsTwice ? 2 : 1, 8) : 1;
   // Uneven tasks are walked in pairs. If those do not fill their last wave, or data sets their lengths, the
   // hardware does better by dealing tasks out as processors come free.
   bool isEven = !hasUnevenTasks(kernel);
@@ -67,7 +66,7 @@ static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
 LogicalResult chooseRoles(ProgramOp program) {
   for (auto kernel : program.getOps<tile::KernelOp>())
     if (!rolesOf(program, kernel.getSymName()))
-      decide(program, rolesFor(kernel, program));
+      decide(program, fitRings(kernel, rolesFor(kernel, program)));
   return success();
 }
 

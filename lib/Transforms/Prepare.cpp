@@ -89,6 +89,8 @@ FailureOr<ProgramOp> prepare(OpBuilder &builder, SpecOp spec, const ProgramOptio
   auto program = ProgramOp::create(builder, spec.getLoc(), spec.getSymName(), fixAll(spec.getParameters()),
                                    fixAll(spec.getOutputs()), typical.getDictionary(context), options.target,
                                    options.precision, options.aligned, options.schedule);
+  if (options.solverSeconds > 0)
+    program->setAttr(kSolverSecondsName, builder.getF64FloatAttr(options.solverSeconds));
   OpBuilder body = OpBuilder::atBlockEnd(&program.getRegion().emplaceBlock());
   for (DefineOp define : neededDefinitions(spec))
     DefineOp::create(body, define.getLoc(), fix(define.getTensor()), fixAll(define.getIndices()),

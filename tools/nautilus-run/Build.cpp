@@ -49,6 +49,7 @@ Build::Build(const Source &source, const SpecSizes &sizes, const Device &device,
 
   ProgramOptions chosen{device.name, options.precision, options.variant.empty(),
                         merged(sizes.statics, sizes.typical)};
+  chosen.solverSeconds = options.solverSeconds;
   if (!options.schedule.empty() &&
       !(chosen.schedule = readSchedule(options.schedule, source.spec().getContext())))
     throw AlreadyReported();

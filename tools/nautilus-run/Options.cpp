@@ -108,6 +108,8 @@ const Flag kFlags[] = {
     {"--size", "N=V,...", "a static size, or a dynamic size's typical value", &Options::sizes},
     {"--precision", "P", "strict, default or fast", &Options::precision},
     {"--schedule", "FILE", "use what `--emit schedule` wrote, perhaps edited", &Options::schedule},
+    {"--solve", "SECONDS", "let Z3 find each GPU loop's best order, for so long a loop",
+     &Options::solverSeconds},
     {"--variant", "general", "use only the variant that takes any layout", &Options::variant},
     {"--module", "FILE", "run the spec's saved module instead of compiling", &Options::module},
     {"--no-cache", "", "neither read nor write a kernel cache (this version keeps none)",

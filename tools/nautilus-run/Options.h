@@ -17,6 +17,7 @@ struct Options {
   SizeMap sizes, runSizes;
   std::vector<Named> inputs, outputs, layouts;
   uint64_t seed = 0;
+  double solverSeconds = 0;
 
   bool verify = false, reference = false;
   /// By result; the empty name stands for all.

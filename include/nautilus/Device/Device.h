@@ -23,7 +23,9 @@ struct GpuFacts {
   bool bulkCopies = false;    // boxes copied by an engine, behind transaction barriers
   bool groupProducts = false; // asynchronous products by groups of four warps, out of shared memory
   /// For each processor and cycle.
-  int matrixFlops = 0, arithmeticLanes = 0, specialFunctionLanes = 0;
+  int matrixFlops = 0, arithmeticLanes = 0, specialFunctionLanes = 0, copyBytes = 0;
+  /// Cycles until the first bytes come from memory, and from a product's end until its wait returns.
+  int memoryLatency = 0, productLatency = 0;
 };
 
 struct Device {

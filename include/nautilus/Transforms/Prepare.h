@@ -15,7 +15,12 @@ struct ProgramOptions {
   /// Replaces static sizes, and the typical values of dynamic ones.
   SizeMap sizes;
   ScheduleAttr schedule;
+  /// How long Z3 may look for a better order of each loop; with 0 the heuristic's stands.
+  double solverSeconds = 0;
 };
+
+/// The program's attribute that holds `solverSeconds`, unless that is 0.
+inline constexpr llvm::StringLiteral kSolverSecondsName = "nautilus.solver_seconds";
 
 /// Every size of the spec, static and dynamic, as an i64: that of `overrides`, or else the spec's own.
 mlir::FailureOr<mlir::DictionaryAttr> resolveSizes(SpecOp spec, const SizeMap &overrides);

@@ -1,254 +1,317 @@
-// Software pipelining. A product is *final* if its result only goes round the loop, as an accumulator.
+// Software pipelining: checks each loop's stored order, and expands it. Step t runs each node of stage s on
+// trip t - s, so with a product b in stage 1, and n trips:
 //
-// If all of a loop's products are final, they are left running from one trip into the next. Otherwise the
-// final ones are put off by a trip, and issued right behind the next trip's first product, so that they run
-// under the work that lies between:
+//     a(0) w(0) | a(1) b(0) w(1) | a(2) b(1) w(2) | ... | b(n - 1)        a, b: products    w: other work
 //
-//     a(0) w(0) | a(1) b(0) w(1) | a(2) b(1) w(2) | ... | b(n)        a, b: products    w: other work
+// The steps before all stages are busy, and those after the last trip has started, are written out.
 #include "Support.h"
 
+#include "nautilus/Analysis/LoopGraph.h"
 #include "nautilus/Analysis/MatrixProducts.h"
 #include "nautilus/Transforms/Gpu.h"
+
+#include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 
 namespace nautilus {
-
-static simt::WaitOp waitOf(simt::ProductOp product) { return cast<simt::WaitOp>(*product->user_begin()); }
-
-/// What the loop carries this product's result in; null if it is not final.
-static BlockArgument carrierOf(simt::ProductOp product, scf::ForOp loop) {
-  Value result = waitOf(product).getResult(0);
-  if (!result.hasOneUse() || *result.user_begin() != loop.getBody()->getTerminator())
-    return {};
-  return loop.getRegionIterArg(result.use_begin()->getOperandNumber());
-}
-
-static void leaveRunning(scf::ForOp loop, ArrayRef<simt::ProductOp> products) {
-  IRRewriter rewriter(loop);
-  Location loc = loop.getLoc();
-  SmallVector<unsigned> running;
-  for (simt::ProductOp product : products) {
-    running.push_back(carrierOf(product, loop).getArgNumber() - 1);
-    rewriter.replaceOp(waitOf(product), product);
-  }
-  SmallVector<Value> held, none;
-  for (auto release : llvm::make_early_inc_range(loop.getOps<simt::ReleaseOp>())) {
-    held.push_back(release.getSlot());
-    none.push_back(simt::NoSlotOp::create(rewriter, loc, held.back().getType()));
-    release.erase();
-  }
-  auto releasePrevious = [&](OpBuilder &builder, Location, ArrayRef<BlockArgument> previous) {
-    simt::WaitOp::create(builder, loc, TypeRange(), products.size(), ValueRange());
-    for (Value slot : previous)
-      simt::ReleaseOp::create(builder, loc, slot);
-    return held;
-  };
-  loop = cast<scf::ForOp>(*loop.replaceWithAdditionalYields(rewriter, none, false, releasePrevious));
-
-  rewriter.setInsertionPointAfter(loop);
-  auto results =
-      llvm::map_to_vector(running, [&](unsigned position) -> Value { return loop.getResult(position); });
-  auto wait = simt::WaitOp::create(rewriter, loc, ValueRange(results).getTypes(), 0, results);
-  for (auto [result, finished] : llvm::zip(results, wait.getResults()))
-    result.replaceAllUsesExcept(finished, wait);
-  for (Value slot : loop.getResults().take_back(held.size()))
-    simt::ReleaseOp::create(rewriter, loc, slot);
-}
-
 namespace {
 
-/// A loop cut in two stages, of which the late one runs a trip behind.
-class Rotation {
-public:
-  Rotation(scf::ForOp loop, ArrayRef<simt::ProductOp> finals) : loop(loop), finals(finals) {}
+/// A value of the old body, on one trip.
+using Instance = std::pair<Value, int64_t>;
 
-  /// Fails if early work needs late work.
-  LogicalResult divide() {
-    for (simt::ProductOp product : finals) {
-      late.insert(product);
-      lateValues.insert(carrierOf(product, loop));
-    }
-    for (Operation &op : loop.getBody()->without_terminator()) {
-      if (late.contains(&op) ||
-          llvm::any_of(inputsOf(&op), [&](Value input) { return lateValues.contains(input); })) {
-        if (isa<simt::ProductOp>(op) && !late.contains(&op))
-          return failure();
-        late.insert(&op);
-        lateValues.insert_range(op.getResults());
-      }
-    }
-    for (auto [carried, next] : llvm::zip(loop.getRegionIterArgs(), loop.getYieldedValues()))
-      if (lateValues.contains(carried) != lateValues.contains(next))
-        return failure();
+/// What is known at a point of the new code. Inside and after the new loop, trips are numbered as if it made
+/// just one.
+struct Known {
+  DenseMap<Instance, Value> values{};
+  /// The products' results, in the order of issue.
+  SmallVector<Instance> issued;
+  /// The old induction variable is `base` on trip `baseTrip`.
+  Value base;
+  int64_t baseTrip = 0;
+};
+
+class Expander {
+public:
+  Expander(const LoopGraph &graph, const modulo::Order &order, RolesAttr roles)
+      : loop(graph.loop), b(loop.getLoc(), loop), stages(stagesOf(order)),
+        runsOn(modulo::runsOn(graph.problem, order)), turn(turnOf(graph, order, roles)) {
+    for (modulo::Place place : order)
+      nodes.push_back({graph.operations[place.node], place.stage});
     for (auto get : loop.getOps<simt::GetOp>())
-      divideUsesOfSlot(get);
-    for (Operation &op : loop.getBody()->without_terminator()) {
-      (late.contains(&op) ? lateOps : earlyOps).push_back(&op);
-      for (Value input : late.contains(&op) ? inputsOf(&op) : SetVector<Value>())
-        if (input.getParentBlock() == loop.getBody() && !lateValues.contains(input))
-          crossing.insert(input);
-    }
-    return success();
+      placeSlot(get);
+    findCarried();
   }
 
-  void rewrite(bool stagger) {
-    ImplicitLocOpBuilder b(loop.getLoc(), loop);
-    Value begin = loop.getLowerBound(), end = loop.getUpperBound();
-    Value runs = tile::MapOp::create(b, Kind::Less, ValueRange{begin, end});
-    auto guard = scf::IfOp::create(b, loop.getResultTypes(), runs, /*withElseRegion=*/true);
-    b.setInsertionPointToStart(guard.elseBlock());
-    scf::YieldOp::create(b, loop.getInitArgs());
-
-    b.setInsertionPointToStart(guard.thenBlock());
-    IRMapping first = earlyMapping(begin, loop.getInitArgs());
-    for (Operation *op : earlyOps)
-      b.clone(*op, first);
-    Value second = tile::MapOp::create(b, Kind::Add, ValueRange{begin, loop.getStep()});
-    auto steady =
-        scf::ForOp::create(b, second, end, loop.getStep(), nextCarried(first, loop.getInitArgs(), nullptr));
-
-    b.setInsertionPointToStart(steady.getBody());
-    IRMapping ahead = earlyMapping(steady.getInductionVar(), steady.getRegionIterArgs());
-    IRMapping behind = lateMapping(steady.getRegionIterArgs());
-    interleave(b, ahead, behind, stagger);
-    scf::YieldOp::create(b, nextCarried(ahead, {}, &behind));
-
-    b.setInsertionPointAfter(steady);
-    IRMapping last = lateMapping(steady.getResults());
-    for (Operation *op : lateOps)
-      b.clone(*op, last);
-    SmallVector<Value> results;
-    for (auto [next, result] : llvm::zip(loop.getYieldedValues(), steady.getResults()))
-      results.push_back(lateValues.contains(next) ? last.lookup(next) : result);
-    scf::YieldOp::create(b, results);
-    loop.replaceAllUsesWith(guard);
+  void run() {
+    Known known{.base = loop.getLowerBound()};
+    for (auto [next, initial] : llvm::zip(loop.getYieldedValues(), loop.getInitArgs()))
+      known.values[{next, -1}] = initial;
+    if (runsOn)
+      imagineTripBefore(known);
+    loop.replaceAllUsesWith(runsOn ? emitSteady(known, 0) : emitFrom(known, 0));
     loop.erase();
   }
 
 private:
-  /// A slot is taken with its first reader, and released with its last.
-  void divideUsesOfSlot(simt::GetOp get) {
-    bool readEarly = false, readLate = false;
-    for (Operation *user : get->getUsers())
-      if (isa<simt::ProductOp>(user))
-        (late.contains(user) ? readLate : readEarly) = true;
-    for (Operation *user : get->getUsers())
-      if (readLate && isa<simt::ReleaseOp>(user))
-        late.insert(user);
-    if (!readEarly) {
-      late.insert(get);
-      lateValues.insert(get);
+  struct Node {
+    SmallVector<Operation *> operations;
+    int64_t stage = 0;
+  };
+
+  /// A slot is taken by the first of its readers, and released after the last of their waits.
+  void placeSlot(simt::GetOp get) {
+    auto readsSlot = [&](Operation *op) {
+      return isa<simt::ProductOp>(op) && llvm::is_contained(op->getOperands(), get.getSlot());
+    };
+    Node *first = nullptr, *last = nullptr;
+    for (Node &node : nodes) {
+      if (readsSlot(node.operations.back()) && (!first || node.stage < first->stage))
+        first = &node;
+      auto wait = dyn_cast<simt::WaitOp>(node.operations.front());
+      if (wait && readsSlot(wait.getInputs().front().getDefiningOp()) && (!last || node.stage >= last->stage))
+        last = &node;
     }
+    first->operations.insert(std::prev(first->operations.end()), get);
+    for (Operation *user : get->getUsers())
+      if (isa<simt::ReleaseOp>(user))
+        last->operations.push_back(user);
   }
 
-  IRMapping earlyMapping(Value trip, ValueRange carried) {
-    IRMapping mapping;
-    mapping.map(loop.getInductionVar(), trip);
-    mapping.map(loop.getRegionIterArgs(), carried);
-    return mapping;
-  }
-
-  IRMapping lateMapping(ValueRange carried) {
-    IRMapping mapping;
-    mapping.map(loop.getRegionIterArgs(), carried);
-    mapping.map(crossing, carried.take_back(crossing.size()));
-    return mapping;
-  }
-
-  /// The loop's own values, then those that cross. Before any late work has run, it passes on `initial`.
-  SmallVector<Value> nextCarried(const IRMapping &ahead, ValueRange initial, const IRMapping *behind) {
-    SmallVector<Value> carried;
-    for (auto [position, next] : llvm::enumerate(loop.getYieldedValues()))
-      carried.push_back(!lateValues.contains(next) ? ahead.lookupOrDefault(next)
-                        : behind                   ? behind->lookup(next)
-                                                   : initial[position]);
-    for (Value value : crossing)
-      carried.push_back(ahead.lookup(value));
-    return carried;
-  }
-
-  void interleave(ImplicitLocOpBuilder &b, IRMapping &ahead, IRMapping &behind, bool stagger) {
-    auto emit = [&](ArrayRef<Operation *> ops, IRMapping &mapping, auto wanted) {
-      for (Operation *op : llvm::make_filter_range(ops, wanted))
-        b.clone(*op, mapping);
+  /// A value that is read n steps after it is made goes round the new loop n times.
+  void findCarried() {
+    for (const Node &node : nodes)
+      for (Operation *op : node.operations)
+        for (Value result : op->getResults())
+          stageOf[result] = runsOn ? 0 : node.stage;
+    auto need = [&](Value value, int64_t step) {
+      if (auto made = stageOf.find(value); made != stageOf.end())
+        for (int64_t trip = -step; trip < -made->second; ++trip)
+          carried.insert({value, trip});
     };
-    auto all = [](Operation *) { return true; };
-    auto isIssue = llvm::IsaPred<simt::GetOp, simt::ProductOp>;
-    auto isFinish = llvm::IsaPred<simt::WaitOp, simt::ReleaseOp>;
-    // Fragments are made last: the registers of the ones before are in use until then.
-    auto crossesAsFragments = [&](Operation *op) {
-      return isa<simt::PackOp>(op) &&
-             llvm::all_of(op->getUsers(), [&](Operation *user) { return late.contains(user); });
-    };
-    size_t head = llvm::find_if(earlyOps, llvm::IsaPred<simt::ProductOp>) - earlyOps.begin();
-    ArrayRef<Operation *> early = earlyOps;
+    for (Value next : loop.getYieldedValues())
+      need(next, 1);
+    for (const Node &node : nodes)
+      for (Operation *op : node.operations)
+        for (Value input : isa<simt::WaitOp>(op) ? SetVector<Value>() : inputsOf(op)) {
+          auto [value, distance] = originOf(input, loop);
+          need(value, node.stage + distance);
+        }
+  }
 
-    emit(lateOps, behind, [&](Operation *op) { return !isIssue(op) && !isFinish(op); });
-    emit(early.take_front(head), ahead, all);
-    if (stagger)
-      simt::TakeTurnOp::create(b);
-    b.clone(*early[head], ahead);
-    emit(lateOps, behind, isIssue);
-    if (stagger)
-      simt::PassTurnOp::create(b);
-    cast<simt::WaitOp>(b.clone(*early[head + 1], ahead)).setPending(finals.size());
-    emit(early.drop_front(head + 2), ahead, std::not_fn(crossesAsFragments));
-    emit(lateOps, behind, isFinish);
-    emit(early.drop_front(head + 2), ahead, crossesAsFragments);
+  /// Stage 1 holds only waits and releases, which are harmless on the first trip. So none is written out.
+  void imagineTripBefore(Known &known) {
+    for (auto get : loop.getOps<simt::GetOp>())
+      known.values[{get, -1}] = simt::NoSlotOp::create(b, get.getType());
+    for (const Node &node : nodes)
+      if (auto product = dyn_cast<simt::ProductOp>(node.operations.back()))
+        known.issued.push_back({waitOf(product).getResult(0), -1});
+  }
+
+  Value valueOf(Value old, int64_t trip, Known &known) {
+    if (loop.isDefinedOutsideOfLoop(old))
+      return old;
+    auto [value, distance] = originOf(old, loop);
+    Instance instance{value, trip - distance};
+    if (known.values.contains(instance))
+      return known.values.at(instance);
+    if (value != loop.getInductionVar()) {
+      clone(value.getDefiningOp(), trip, known);
+      return known.values.at(instance);
+    }
+    if (trip == known.baseTrip)
+      return known.base;
+    Value offset = arith::ConstantOp::create(b, b.getI64IntegerAttr(trip - known.baseTrip));
+    return known.values[instance] = tile::MapOp::create(b, Kind::Add, ValueRange{known.base, offset});
+  }
+
+  void clone(Operation *op, int64_t trip, Known &known) {
+    IRMapping mapping;
+    for (Value input : inputsOf(op))
+      mapping.map(input, valueOf(input, trip, known));
+    Operation *made = b.clone(*op, mapping);
+    // A product stands for its finished result until it is waited for.
+    auto product = dyn_cast<simt::ProductOp>(op);
+    for (auto [old, result] : llvm::zip((product ? waitOf(product) : op)->getResults(), made->getResults()))
+      known.values[{old, trip}] = result;
+    if (product)
+      known.issued.push_back({waitOf(product).getResult(0), trip});
+  }
+
+  /// Whether a later product has taken the running result over as its accumulator.
+  bool isContinued(Instance result, const Known &known) {
+    return llvm::any_of(known.issued, [&](Instance later) {
+      Value sum =
+          later.first.getDefiningOp()->getOperand(0).getDefiningOp<simt::ProductOp>().getAccumulator();
+      Origin origin = sum ? originOf(sum, loop) : Origin();
+      return Instance(origin.value, later.second - origin.distance) == result;
+    });
+  }
+
+  /// Neighbouring waits become one.
+  void emitWaits(ArrayRef<const Node *> waits, int64_t step, Known &known, bool leavesRunning) {
+    int64_t pending = INT64_MAX;
+    SmallVector<Instance> finished;
+    SmallVector<Value> running;
+    for (const Node *node : waits) {
+      Instance result{node->operations.front()->getResult(0), step - node->stage};
+      pending = std::min<int64_t>(pending, known.issued.end() - llvm::find(known.issued, result) - 1);
+      if (!leavesRunning && !isContinued(result, known)) {
+        finished.push_back(result);
+        running.push_back(known.values.at(result));
+      }
+    }
+    auto wait = simt::WaitOp::create(b, ValueRange(running).getTypes(), pending, running);
+    for (auto [instance, result] : llvm::zip(finished, wait.getResults()))
+      known.values[instance] = result;
+    for (const Node *node : waits)
+      for (Operation *release : llvm::drop_begin(node->operations))
+        clone(release, step - node->stage, known);
+  }
+
+  /// Runs the nodes that have a trip, from 0 to `trips`, in this step; in the steady loop, all of them.
+  void emitStep(int64_t step, std::optional<int64_t> trips, Known &known) {
+    SmallVector<const Node *> waits;
+    auto flushWaits = [&] {
+      if (!waits.empty())
+        emitWaits(std::exchange(waits, {}), step, known, runsOn && !trips);
+    };
+    for (auto [position, node] : llvm::enumerate(nodes)) {
+      int64_t trip = step - node.stage;
+      if (trips && (trip < 0 || trip >= *trips))
+        continue;
+      if (isa<simt::WaitOp>(node.operations.front())) {
+        waits.push_back(&node);
+        continue;
+      }
+      flushWaits();
+      for (Operation *op : node.operations) {
+        if (!trips && turn && position == turn->first && isa<simt::ProductOp>(op))
+          simt::TakeTurnOp::create(b);
+        clone(op, trip, known);
+      }
+      if (!trips && turn && position == turn->second)
+        simt::PassTurnOp::create(b);
+    }
+    flushWaits();
+  }
+
+  /// Finishes the trips that have started, and returns the old loop's results.
+  SmallVector<Value> emitEnd(Known known, int64_t trips) {
+    for (int64_t step = trips; step < trips + stages - 1; ++step)
+      emitStep(step, trips, known);
+    return llvm::map_to_vector(loop.getYieldedValues(),
+                               [&](Value next) { return known.values.at({next, trips - 1}); });
+  }
+
+  SmallVector<Value> emitSteady(Known &before, int64_t step) {
+    auto gather = [&](const Known &known, int64_t next) {
+      return llvm::map_to_vector(carried,
+                                 [&](Instance it) { return known.values.at({it.first, it.second + next}); });
+    };
+    auto scatter = [&](Known &known, ValueRange values, int64_t next) {
+      for (auto [instance, value] : llvm::zip(carried, values))
+        known.values[{instance.first, instance.second + next}] = value;
+    };
+    Value first = valueOf(loop.getInductionVar(), step, before);
+    auto steady = scf::ForOp::create(b, first, loop.getUpperBound(), loop.getStep(), gather(before, step),
+                                     [](OpBuilder &, Location, Value, ValueRange) {});
+    b.setInsertionPointToStart(steady.getBody());
+    Known inside{.issued = before.issued, .base = steady.getInductionVar(), .baseTrip = step};
+    scatter(inside, steady.getRegionIterArgs(), step);
+    emitStep(step, std::nullopt, inside);
+    scf::YieldOp::create(b, gather(inside, step + 1));
+
+    b.setInsertionPointAfter(steady);
+    Known after{.issued = inside.issued, .base = loop.getUpperBound(), .baseTrip = step + 1};
+    scatter(after, steady.getResults(), step + 1);
+    return emitEnd(after, step + 1);
+  }
+
+  /// Everything from this step on, for a loop that has had at least so many trips.
+  SmallVector<Value> emitFrom(Known known, int64_t step) {
+    if (step == stages - 1)
+      return emitSteady(known, step);
+    Value next = valueOf(loop.getInductionVar(), step, known);
+    Value goesOn = tile::MapOp::create(b, Kind::Less, ValueRange{next, loop.getUpperBound()});
+    auto guard =
+        scf::IfOp::create(b, loop.getResultTypes(), goesOn, /*addThenBlock=*/true, /*addElseBlock=*/true);
+    b.setInsertionPointToStart(guard.elseBlock());
+    scf::YieldOp::create(b, emitEnd(known, step));
+    b.setInsertionPointToStart(guard.thenBlock());
+    emitStep(step, step + 1, known);
+    scf::YieldOp::create(b, emitFrom(known, step + 1));
+    b.setInsertionPointAfter(guard);
+    return guard.getResults();
   }
 
   scf::ForOp loop;
-  ArrayRef<simt::ProductOp> finals;
-  DenseSet<Operation *> late;
-  DenseSet<Value> lateValues;
-  SmallVector<Operation *> earlyOps, lateOps;
-  SetVector<Value> crossing;
+  ImplicitLocOpBuilder b;
+  int64_t stages;
+  bool runsOn;
+  std::optional<std::pair<size_t, size_t>> turn;
+  SmallVector<Node> nodes;
+  DenseMap<Value, int64_t> stageOf;
+  /// With trips counted from the one that starts in the step which takes them over.
+  SetVector<Instance> carried;
 };
 
 } // namespace
 
-/// Returns what was done, or what stood in the way.
-static std::string pipeline(scf::ForOp loop, RolesAttr roles) {
-  auto products = llvm::to_vector(loop.getOps<simt::ProductOp>());
-  auto finals = llvm::filter_to_vector(
-      products, [&](simt::ProductOp product) { return bool(carrierOf(product, loop)); });
-  if (!loop.getOps<simt::StageOp>().empty())
-    return "none, because threads stage a factor on each trip";
-  if (!loop.getOps<scf::ForOp>().empty() || !loop.getOps<scf::IfOp>().empty())
-    return "none, because the loop holds another";
-  if (finals.empty())
-    return "none, because each trip needs its own products' results";
-  if (roles.getSlots() < 2)
-    return "none, because a ring has only one slot";
-  if (finals.size() == products.size()) {
-    for (simt::ProductOp product : finals) {
-      Value carrier = carrierOf(product, loop);
-      if (product.getAccumulator() != carrier || !carrier.hasOneUse() ||
-          !isa<simt::SlotType>(product.getLhs().getType()))
-        return "none, because a product's registers are needed between trips";
-    }
-    leaveRunning(loop, finals);
-    return "products run on from one trip into the next";
-  }
-  Rotation rotation(loop, finals);
-  if (failed(rotation.divide()))
-    return "none, because other work reads an accumulator";
-  bool stagger = roles.getStagger() && roles.getWarps() > simt::kGroupWarps;
-  rotation.rewrite(stagger);
-  return std::string("each trip's last product runs under the next trip's other work") +
-         (stagger ? ", and the consumer groups take turns to issue" : "");
+static void describe(const LoopGraph &graph, const modulo::Order &order, const modulo::Solution &timing,
+                     tile::KernelOp kernel, RolesAttr roles) {
+  modulo::Load load = graph.problem.load();
+  const auto *busiest = llvm::max_element(load);
+  explain(kernel) << "pipeline: "
+                  << (runsOn(graph.problem, order) ? "products run on from one trip into the next"
+                      : stagesOf(order) == 1       ? "one stage"
+                                                   : std::to_string(stagesOf(order)) + " stages")
+                  << " in the loop over " << graph.name << ": "
+                  << llvm::join(graph.spell(order).getAsValueRange<StringAttr>(), ", ")
+                  << (turnOf(graph, order, roles) ? "; the consumer groups take turns to issue" : "");
+  explain(kernel) << "pipeline: a trip is predicted to take " << timing.interval
+                  << " cycles with the groups in step, of which the "
+                  << StringRef(modulo::kUnitNames[busiest - load.begin()]) << " unit needs " << *busiest;
+}
+
+static LogicalResult pipeline(LoopGraph &graph, Attribute stored, tile::KernelOp kernel, RolesAttr roles) {
+  modulo::Problem &problem = graph.problem;
+  // Registers are only estimated, and too few cost nothing but time.
+  int64_t registers = std::exchange(problem.registerLimit, INT32_MAX);
+  std::string fault = graph.obstacle;
+  std::optional<modulo::Order> order = fault.empty() ? graph.read(stored, fault) : std::nullopt;
+  if (order)
+    fault = faultOf(problem, *order);
+  std::optional<modulo::Solution> timing = order ? timeOrder(problem, *order) : std::nullopt;
+  if (!order || !timing || !fault.empty())
+    return refuse(kernel) << "in the order of the loop over " << graph.name << ", " << fault
+                          << "; correct it, or remove 'orders' to have one chosen";
+  if (int64_t peak = peakRegisters(problem, *timing); peak > registers)
+    emitWarning(kernel.getLoc()) << "the order of the loop over " << graph.name << " is predicted to need "
+                                 << peak << " registers, and a thread has " << registers
+                                 << "; remove 'orders' to have one chosen that fits";
+  describe(graph, *order, *timing, kernel, roles);
+  Expander(graph, *order, roles).run();
+  return success();
 }
 
 LogicalResult pipelineLoops(ProgramOp program) {
-  return forEachKernel(program, [](tile::KernelOp kernel, RolesAttr roles) {
-    SmallVector<scf::ForOp> loops;
-    kernel.walk([&](scf::ForOp loop) {
-      if (roles.getOverlap() && !loop.getOps<simt::ProductOp>().empty())
-        loops.push_back(loop);
-    });
-    for (scf::ForOp loop : loops)
-      explain(kernel) << "pipeline: " << pipeline(loop, roles);
+  return forEachKernel(program, [&](tile::KernelOp kernel, RolesAttr roles) -> LogicalResult {
+    if (!roles.getOverlap() || !deviceOf(program).gpu)
+      return success();
+    NamedAttrList orders(roles.getOrders());
+    for (LoopGraph &graph : loopGraphsOf(kernel, roles, *deviceOf(program).gpu)) {
+      if (Attribute stored = orders.erase(graph.name)) {
+        if (failed(pipeline(graph, stored, kernel, roles)))
+          return failure();
+      } else {
+        explain(kernel) << "pipeline: none in the loop over " << graph.name << ", because "
+                        << (graph.obstacle.empty() ? "the schedule has no order for it" : graph.obstacle);
+      }
+    }
+    if (!orders.empty())
+      return refuse(kernel) << "it has no loop of products over " << orders.begin()->getName().getValue()
+                            << "; remove 'orders' to have them chosen";
     return success();
   });
 }

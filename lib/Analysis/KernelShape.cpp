@@ -43,6 +43,8 @@ KernelShape::KernelShape(KernelOp kernel)
         }
       if (state.getReduction() == Kind::Sum)
         noteProduct(state.getTerm(), indices, around, /*isNested=*/false);
+      // A term is spread along what it is reduced over, whether or not it varies there.
+      own.insert_range(indices);
       meetings.push_back(own);
       own.set_subtract(around);
       stateIndices[state.getState().label()] = own;
@@ -108,11 +110,16 @@ void KernelShape::visit(Expr expr, const IndexSet &around) {
   if (expr.is(Kind::Read))
     noteAccess(expr.subscripts());
   IndexSet inside = around;
-  if (isReduction(expr.kind()))
+  if (isReduction(expr.kind())) {
+    IndexSet reduced = indicesOf(expr.body());
     for (Expr binder : expr.binders()) {
       noteIndex(binder);
       inside.insert(binder);
+      reduced.insert(binder);
     }
+    if (!llvm::is_contained(meetings, reduced))
+      meetings.push_back(reduced);
+  }
   for (Expr operand : expr.operands())
     visit(operand, inside);
   if (expr.is(Kind::Sum))

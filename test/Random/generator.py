@@ -13,7 +13,7 @@ GRID, EXACT, REAL, SCORE, INTEGER, CONDITION, FIXED = Sort
 LETTERS = {"g": GRID, "x": EXACT, "r": REAL, "i": INTEGER, "c": CONDITION}
 
 # The most points of the indices in scope, which bounds a case's time in the emulator.
-MOST_POINTS = 300_000
+MOST_POINTS, MOST_POINTS_OF_PRODUCTS = 300_000, 1_500_000
 
 # For each sort, its element-wise forms by the sorts of their operands.
 ELEMENTWISE = {
@@ -115,6 +115,7 @@ REAL_TYPES = ["f32", "f32", "f16", "f16", "bf16", "bf16", "f8E4M3FN", "f8E5M2", 
 LAYOUTS = ["padded", "misaligned", "transposed", "strided", "reversed"]
 SMALL_SIZES = [1, 2, 3, 4, 5, 7, 8, 9, 12, 16, 17]
 LARGE_SIZES = [24, 31, 32, 33, 40, 48, 63, 64, 64, 65, 72, 96, 100, 128, 128, 129, 192, 200, 256, 257, 520, 1100]
+PRODUCT_SIZES = [8, 16, 32, 40, 64, 64, 64, 64, 72, 77, 96, 128, 128, 128, 136, 200, 256, 328]
 
 
 class Generator:
@@ -122,12 +123,16 @@ class Generator:
         self.seed = seed
         self.random = random.Random(seed)
         self.parameters, self.definitions = [], []
+        self.enclosing = []  # indices whose names are taken, though the value at hand may not read them
         self.tensors = {sort: [] for sort in Sort}  # each a name, and the bound of each dimension
-        self.types = [self.pick(REAL_TYPES) for _ in range(self.pick([1, 1, 1, 2]))]
+        # Few specs reach the tensor cores and bulk copies by chance.
+        self.favours_products = self.chance(0.45)
+        types = ["f16", "bf16"] * 4 + ["f32", "f8E4M3FN"] if self.favours_products else REAL_TYPES
+        self.types = [self.pick(types) for _ in range(self.pick([1, 1, 1, 2]))]
         self.oddness = self.pick([0, 0, 0.08, 0.25])  # how often a subscript is more than an index
         self.special = self.pick([None] * 8 + ["nan", "inf"])
-        self.sizes = [self.size(name) for name in "MNKL"[: self.pick([2, 3, 3, 4])]]
-        self.budget = self.pick([4, 8, 12, 20])
+        self.sizes = [self.size(name) for name in "MNKL"[: self.pick([2, 3, 3, 4]) + self.favours_products]]
+        self.budget = self.pick([2, 3, 5, 8] if self.favours_products else [4, 8, 12, 20])
 
     def pick(self, choices):
         return self.random.choice(choices)
@@ -136,33 +141,30 @@ class Generator:
         return self.random.random() < probability
 
     def size(self, name):
+        if self.favours_products:
+            value = self.pick([1, 2, 3] if name == "L" else PRODUCT_SIZES)
+            return Size(name, value, self.pick([None, None, 4] if name == "L" else [None, None, 1024, 4096]))
         value = 0 if self.chance(0.03) else self.pick(LARGE_SIZES if self.chance(0.6) else SMALL_SIZES)
         return Size(name, value, self.pick([None, None, None, max(value, 1), 64, 1000, 4096]))
 
     def index(self, scope):
         """A new index, or None if the loops are already long."""
-        room = MOST_POINTS // math.prod(index.cost for index in scope)
+        room = (MOST_POINTS_OF_PRODUCTS if self.favours_products else MOST_POINTS) // math.prod(
+            index.cost for index in scope
+        )
         fitting = [size for size in self.sizes if size.cost() <= room]
         unused = [size for size in fitting if all(index.bound != size.name for index in scope)]
-        names = [name for name in "ijkmnpqsuv" if all(index.name != name for index in scope)]
-        if not fitting or len(scope) > 5:
+        names = [name for name in "ijkmnpqrsuvwxyz" if all(i.name != name for i in [*scope, *self.enclosing])]
+        if not fitting or not names or len(scope) > 5:
             return None
         size = self.pick(unused if unused and self.chance(0.8) else fitting)
-        bound, extent = size.name, size.value
-        if self.chance(self.oddness):
-            bound, extent = self.pick(
-                [
-                    (f"{bound} + 3", extent + 3),
-                    (f"{bound} - 2", extent - 2),
-                    (f"{bound} floordiv 2", extent // 2),
-                    ("3", 3),
-                ]
-            )
-        return Index(self.pick(names[:3]), bound, extent)
+        change = self.pick([" + 3", " - 2", " floordiv 2"]) if self.chance(self.oddness) else ""
+        return Index(self.pick(names[:3]), size.name + change, size.cost())
 
     def subset(self, scope):
         """Mostly with the innermost index, and mostly in order."""
-        chosen = [index for index in scope if self.chance(0.9 if index is scope[-1] else 0.65)][-4:]
+        likely = 0.9 if self.favours_products else 0.65
+        chosen = [index for index in scope if self.chance(0.95 if index is scope[-1] else likely)][-4:]
         if self.chance(0.4):
             self.random.shuffle(chosen)
         return chosen
@@ -249,10 +251,24 @@ class Generator:
         form = self.pick(table[letters])
         if index:
             form = form.replace("$b", str(index)).replace("$j", index.name).replace("$n", f"max({index.bound}, 0)")
-        return Node(sort, form, tuple(self.value(LETTERS[letter], scope) for letter in letters))
+        scopes = [scope] * len(letters)
+        if "sum[" in form and "* {1}" in form and len(scope) > 2 and (self.favours_products or self.chance(0.5)):
+            # A matrix product: each factor lacks an index of the other.
+            lacking = self.random.sample(scope[:-1], 2)
+            scopes = [[i for i in scope if i is not lacking[position == 1]] for position in range(len(letters))]
+        outside, self.enclosing = self.enclosing, [*self.enclosing, *scope]
+        operands = tuple(map(self.value, (LETTERS[letter] for letter in letters), scopes))
+        self.enclosing = outside
+        return Node(sort, form, operands)
 
     def value(self, sort, scope, is_root=False):
-        if not is_root and (self.budget <= 0 or self.chance(0.55 if sort in (GRID, CONDITION) else 0.3)):
+        outside, self.enclosing = self.enclosing, [*self.enclosing, *scope]
+        node = self.any_form(sort, scope, is_root)
+        self.enclosing = outside
+        return node
+
+    def any_form(self, sort, scope, is_root):
+        if not is_root and (self.budget <= 0 or self.chance(0.7 if sort in (GRID, CONDITION) else 0.3)):
             return self.leaf(sort, scope)
         self.budget -= 1
         if not is_root and self.chance(0.25):
@@ -260,6 +276,11 @@ class Generator:
             name = self.define(indices, self.value(sort, indices, is_root=True))
             return Node(sort, name + brackets([self.subscript(index, scope) for index in indices]))
         index = self.index(scope)
+        if index and self.favours_products and sort in (EXACT, REAL) and self.chance(0.7 if is_root else 0.3):
+            if sort is REAL and self.chance(0.6):
+                return self.pick([self.weighted] * 4 + [self.centred])(scope, index)
+            products = {letters: forms for letters, forms in REDUCTIONS[sort].items() if "* {1}" in forms[0]}
+            return self.apply(sort, products, [*scope, index], index)
         if index and sort is REAL and self.chance(0.3):
             return self.pick([self.weighted, self.weighted, self.centred])(scope, index)
         if index and self.chance(0.45):
@@ -282,7 +303,7 @@ class Generator:
 
     def score(self, scope):
         inner = self.index(scope)
-        if inner and self.chance(0.5):
+        if inner and self.chance(0.85 if self.favours_products else 0.5):
             forms = {"gg": [f"sum[{inner}]({{0}} * {{1}}) {scale}" for scale in ("/ 8", "* 0.25", "* -0.125", "* 2")]}
             score = self.apply(SCORE, forms, [*scope, inner])
         else:
@@ -291,9 +312,15 @@ class Generator:
             return Node(SCORE, "where({0}, {1}, -inf)", (self.value(CONDITION, scope), score))
         return score
 
+    def sides(self, scope):
+        """The indices of a row's statistics, and of what they weigh."""
+        if self.favours_products and len(scope) > 1:
+            return tuple([i for i in scope if i is not lacking] for lacking in self.random.sample(scope[-2:], 2))
+        return [index for index in scope if self.chance(0.8)], scope
+
     def weighted(self, scope, j):
         """Reductions under an exponential that is relative to another reduction."""
-        outer = [index for index in scope if self.chance(0.75)]
+        outer, scope = self.sides(scope)
         s = self.row(outer, j, self.score([*outer, j]))
         exp = self.pick(["exp", "exp", "exp2"])
         top = self.statistic(outer, self.pick([f"max(max[{j}]({s}), -300)", f"max(-min[{j}](-{s}), -300)"]))
@@ -318,7 +345,7 @@ class Generator:
 
     def centred(self, scope, j):
         """Reductions that depend on a mean or a norm."""
-        outer = [index for index in scope if self.chance(0.85)]
+        outer, scope = self.sides(scope)
         rows = {"r": ["{0}"], "g": ["{0}", "{0} + 30"]}
         x, y = (self.row(outer, j, replace(self.apply(REAL, rows, [*outer, j]), sort=FIXED)) for _ in range(2))
         dx, dy = (f"({row} - {self.statistic(outer, f'mean[{j}]({row})')})" for row in (x, y))
@@ -340,11 +367,12 @@ class Generator:
 
     def result(self):
         scope = []
-        for _ in range(self.pick([0, 1, 1, 2, 2, 2, 2, 3, 3, 4])):
+        for _ in range(self.pick([2, 2, 3] if self.favours_products else [0, 1, 1, 2, 2, 2, 2, 3, 3, 4])):
             index = self.index(scope)
-            if index and math.prod(i.cost for i in [*scope, index]) <= 20_000:
+            if index and math.prod(i.cost for i in [*scope, index]) <= 30_000:
                 scope.append(index)
-        sort = self.pick([REAL] * 5 + [EXACT] * 3 + [INTEGER] * 2 + [CONDITION])
+        scope.sort(key=lambda index: self.favours_products and index.cost > 5)
+        sort = self.pick([REAL] * 5 + [EXACT] * 3 + ([] if self.favours_products else [INTEGER] * 2 + [CONDITION]))
         value = self.value(sort, scope, is_root=True)
         casts = {REAL: [t for t in self.types if not t.startswith("f8")], EXACT: REAL_TYPES, INTEGER: ["i32", "i8"]}
         if casts.get(sort) and self.chance(0.5):

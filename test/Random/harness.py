@@ -51,7 +51,14 @@ class Runner:
             for schedule in commented(text, "schedule"):
                 Path(folder, "case.schedule").write_text(schedule)
                 flags.append("--schedule=case.schedule")
-            command = [BUILD / "bin/nautilus-run", "case.mlir", f"--target={self.target}", *flags, *arguments]
+            command = [
+                BUILD / "bin/nautilus-run",
+                "case.mlir",
+                f"--target={self.target}",
+                "--no-cache",
+                *flags,
+                *arguments,
+            ]
             try:
                 return subprocess.run(
                     command,
@@ -66,7 +73,7 @@ class Runner:
                 return subprocess.CompletedProcess(command, 124, "", "error: out of time")
 
     def verify(self, text):
-        done = self.call(text, "--verify", "--no-cache")
+        done = self.call(text, "--verify")
         return Outcome(done.returncode, done.stderr[-3000:], text)
 
     def schedule(self, text):
@@ -78,17 +85,17 @@ class Runner:
         names = [definition.name for definition in case.used()[0]]
         current = self.schedule(spec) if case.schedule_changes else None
         for seed in case.schedule_changes if current and not current.returncode else ():
-            scheduled = (
-                f"// target: {self.target}\n// schedule: {changed(current.stdout, seed, names, current.stderr)}\n"
-            )
-            done = self.schedule(scheduled + spec)
-            is_refused = done.returncode == 1 and "error: " in done.stderr
+            schedule = changed(current.stdout, seed, names, current.stderr)
+            scheduled = f"// target: {self.target}\n// schedule: {schedule}\n{spec}"
+            is_last = seed == case.schedule_changes[-1]
+            done = self.call(scheduled, "--verify") if is_last else self.schedule(scheduled)
+            is_refused = done.returncode == 1 and re.search("error: .*schedule", done.stderr)
             self.schedules["refused" if is_refused else "accepted"] += 1
             if is_refused:
                 continue
-            text, current = scheduled + spec, done
-            if done.returncode:
-                break
+            if is_last or done.returncode:
+                return Outcome(done.returncode, done.stderr[-3000:], scheduled)
+            text, current = scheduled, done
         return self.verify(text)
 
     def smallest(self, case, failure, most_trials=250):

@@ -236,9 +236,13 @@ private:
     if (bytes + groups * simt::kGroupWarps * kLeastDrainBytes > gpu.sharedBytes)
       fixed += 2 * kTaskCycles;
     // One group has no other to hide its arithmetic behind.
-    double busy = groups == 1
+    // Nor is a loop pipelined that holds another.
+    bool holdsLoop = llvm::any_of(products, [&](const Oriented &product) {
+      return product.product->isNested && tiles.countOf(product.contracted, shape) > 1;
+    });
+    double busy = groups == 1 || holdsLoop
                       ? matrix + arithmetic
-                      : std::max(matrix, arithmetic) + std::min(matrix, arithmetic) / (groups * groups);
+                      : std::max(matrix, arithmetic) + std::min(matrix, arithmetic) / (2 * groups);
     double waves = std::ceil(tiles.tilesOver(shape.parallel, shape) / device.processors);
     return waves * (fixed + std::max(busy, traffic) + std::min(busy, traffic) / 8);
   }

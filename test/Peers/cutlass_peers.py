@@ -76,6 +76,18 @@ def layout(entry):
     return Peer(only_kernel(ptx, entry), run, a.astype(np.float32) @ b.astype(np.float32).T, 2 * 64 * 128 * 128)
 
 
-PEERS = {"gemm": gemm}
+def relay():
+    ptx = (compile_cuda("bulk_relay", with_host_code=False) / "kernel.ptx").read_text()
+    x = small_integers(12, 256, dtype=np.float32)
+
+    def run(ptx, seed):
+        scratch, y = Buffer(256, np.float32), Buffer(256, np.float32)
+        launch(ptx, [Buffer.of(x), scratch, y], threads=256, seed=seed)
+        return y.read()
+
+    return Peer(ptx, run, (x * np.arange(256))[::-1], 0)
+
+
+PEERS = {"gemm": gemm, "relay": relay}
 for parts in itertools.product(("K", "MN"), ("INTER", "SW32", "SW64", "SW128"), ("MN_first", "K_first")):
     PEERS["_".join(parts)] = functools.partial(layout, "_".join(parts))

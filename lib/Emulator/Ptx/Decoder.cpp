@@ -193,6 +193,8 @@ Register Decoder::source(const Operand &operand, Type type, Fit fit) {
       return use(*declared, operand, type, fit, false);
     if (auto symbol = symbols.find(operand.name); symbol != symbols.end())
       return constant(symbol->second + operand.value, type);
+    if (operand.name == "%globaltimer") // There is no clock, so time stands still.
+      return constant(0, type);
     if (std::optional<Register> special = findSpecial(operand.name); special && bitsOf(type) <= 32)
       return *special;
     refuse("'" + std::string(operand.name) + "' is not declared");

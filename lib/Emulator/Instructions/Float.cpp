@@ -32,7 +32,7 @@ template <typename T>
   using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
   const Bits x = std::bit_cast<Bits>(a), y = std::bit_cast<Bits>(b);
   const T ordered = a == b ? std::bit_cast<T>(larger ? x & y : x | y) : (larger ? a > b : a < b) ? a : b;
-  return a != a ? (keepNaN ? a : b) : b != b ? (keepNaN ? b : a) : ordered;
+  return std::isnan(a) ? (keepNaN ? a : b) : std::isnan(b) ? (keepNaN ? b : a) : ordered;
 }
 
 template <typename T>
@@ -84,7 +84,7 @@ struct Single {
   }
   [[gnu::always_inline]] uint32_t operator()(float a, float b, float c) const {
     const float result = flush(apply(Op, Flags, flush(a), flush(b), flush(c)));
-    return result != result && !onlySetsSign(Op) ? 0x7fffffff : std::bit_cast<uint32_t>(result);
+    return std::isnan(result) && !onlySetsSign(Op) ? 0x7fffffff : std::bit_cast<uint32_t>(result);
   }
 };
 

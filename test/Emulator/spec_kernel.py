@@ -13,7 +13,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-
 from Emulator.driver import BUILD, Fault
 from Emulator.mutation import deletions, survivors
 
@@ -43,7 +42,9 @@ class SpecKernel:
         self.module, self.ptx = (self.folder / "module").read_bytes(), (self.folder / "ptx").read_text()
         assert stored(self.ptx) in self.module
 
-        first = self._call(self.folder / "module", f"--run-size={run_sizes}", f"--save-inputs={self.folder}/in", "--verify")
+        first = self._call(
+            self.folder / "module", f"--run-size={run_sizes}", f"--save-inputs={self.folder}/in", "--verify"
+        )
         self.results = {result["name"]: self.folder / f"{result['name']}.npy" for result in first["results"]}
 
     def _call(self, module, *flags):
@@ -60,7 +61,9 @@ class SpecKernel:
         mutant = self.folder / "mutant"
         mutant.write_bytes(HEADER.pack(HEADER.unpack_from(self.module)[0], len(payload), fnv1a(payload)) + payload)
         inputs = [f"--input={path.stem}={path}" for path in (self.folder / "in").iterdir()]
-        self._call(mutant, f"--seed={seed}", *inputs, *(f"--output={name}={path}" for name, path in self.results.items()))
+        self._call(
+            mutant, f"--seed={seed}", *inputs, *(f"--output={name}={path}" for name, path in self.results.items())
+        )
         return np.concatenate([np.load(path).ravel() for path in self.results.values()])
 
 

@@ -1,7 +1,6 @@
 """The checks bite on Nautilus's own kernels as they do on the peers'."""
 
 import pytest
-
 from Emulator.driver import ROOT
 from Emulator.mutation import deletions, descriptor_changes, survivors, verdict
 from Emulator.spec_kernel import SpecKernel
@@ -10,7 +9,9 @@ from Emulator.spec_kernel import SpecKernel
 @pytest.fixture(scope="module")
 def attention(tmp_path_factory):
     """Enough keys to go round any ring of slots."""
-    return SpecKernel(ROOT / "examples/attention.mlir", "H=1,D=64", "B=1,S=40,T=2000", tmp_path_factory.mktemp("module"))
+    return SpecKernel(
+        ROOT / "examples/attention.mlir", "H=1,D=64", "B=1,S=40,T=2000", tmp_path_factory.mktemp("module")
+    )
 
 
 @pytest.mark.parametrize("kind", ["mbarrier wait", "mbarrier arrival", "wgmma fence", "wgmma commit", "wgmma wait"])

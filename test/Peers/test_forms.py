@@ -9,7 +9,6 @@ import re
 
 import numpy as np
 import pytest
-
 from Emulator.driver import ROOT, take_forms
 from Peers.all_peers import PEERS
 

@@ -42,14 +42,19 @@ void catchSignals() {
   // The sanitizer's own report says more.
   if (LLVM_ADDRESS_SANITIZER_BUILD)
     return;
-  static char spareStack[1 << 16];
-  stack_t stack{.ss_sp = spareStack, .ss_size = sizeof(spareStack)};
-  sigaltstack(&stack, nullptr);
+
   struct sigaction action{};
   action.sa_handler = onCrash;
   action.sa_flags = SA_ONSTACK;
   for (int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP})
     sigaction(signal, &action, nullptr);
+}
+
+void catchStackOverflow() {
+  static char spareStack[1 << 16];
+  stack_t stack{.ss_sp = spareStack, .ss_size = sizeof(spareStack)};
+  if (!LLVM_ADDRESS_SANITIZER_BUILD)
+    sigaltstack(&stack, nullptr);
 }
 
 } // namespace nautilus::run

@@ -3,9 +3,11 @@
 
 namespace nautilus::run {
 
-/// Turns a crash into a message and exit status 2, and a closed pipe or a full quota into an error of the
-/// write. A stack overflow is caught on the calling thread alone.
+/// Turns a crash into a message and exit status 2, and a closed pipe or a full quota into a failed write.
 void catchSignals();
+
+/// Extends that to an overflow of the calling thread's stack. One thread may call it.
+void catchStackOverflow();
 
 /// What such a message says was going on, for as long as this lasts.
 class Activity {

@@ -62,8 +62,9 @@ static int runTool(llvm::ArrayRef<llvm::StringRef> arguments) {
 int main(int argc, char **argv) {
   llvm::SmallVector<llvm::StringRef> arguments(argv + 1, argv + argc);
   int status = 0;
+  catchSignals();
   llvm::thread(std::optional(kStackBytes), [&] {
-    catchSignals();
+    catchStackOverflow();
     status = runTool(arguments);
   }).join();
 

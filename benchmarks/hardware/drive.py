@@ -28,7 +28,7 @@ class Measurer:
     """One process times many cases, as PyTorch is slow to start. A hang or a fault ends that process alone."""
 
     def __init__(self, folder: Path, where: str) -> None:
-        self.log = folder / "measure.log"
+        self.log = Path(tempfile.mkdtemp(dir=folder)) / "log"
         with self.log.open("w") as log:
             command = [sys.executable, str(folder / "measure.py"), where]
             self.process = subprocess.Popen(
@@ -60,6 +60,7 @@ class Drive:
         self.plan = json.loads((folder / "plan.json").read_text())
         self.where = str(options.emulator.resolve()) if options.emulator else self.plan["machine"]
         self.report: Case = {"target": self.plan["target"], "commit": self.plan["commit"], "checks": [], "times": []}
+        self.report["version"] = self.plan["version"]
         self.report["executed_on"] = "emulator" if options.emulator else self.where
 
     def left(self) -> float:
@@ -120,11 +121,12 @@ class Drive:
                 f" {case['flops'] / seconds / 1e12:.3g} TFLOP/s" if case["flops"] else ""
             )
 
-        ours, peer = case["schedules"][0], case.get("peer", {})
+        ours = case["schedules"][0]
         line = f"{case['name']}: {rate(ours)}"
-        if "measured_seconds" in peer:
-            line += f" | {peer['name']} {rate(peer)} | {peer['measured_seconds'] / ours['measured_seconds']:.2f}x"
-        self.say(line + (f" | {peer['name']} refused" if "error" in peer else ""))
+        for peer in case["peers"]:
+            ratio = "refused" if "error" in peer else f"{peer['measured_seconds'] / ours['measured_seconds']:.2f}x"
+            line += f" | {peer['name']} {ratio}"
+        self.say(line)
         if len(case["schedules"]) > 1:
             best = min(case["schedules"], key=lambda entry: (not entry.get("agrees", True), entry["measured_seconds"]))
             self.say(f"  best of {len(case['schedules'])} schedules: {rate(best)}, {best['change']}")
@@ -155,12 +157,27 @@ class Drive:
                 self.show_times(answer)
         measurer.stop()
 
+    def compile_peers(self, cases: list[Case]) -> None:
+        """Fills the peers' caches, which would otherwise take seconds of the measuring process for each case."""
+        helper = Measurer(self.folder, self.where)
+        end = time.monotonic() + self.options.seconds / 3
+        for case in [None, *cases]:
+            if "error" in helper.ask(case and case | {"only_compile": True}, end - time.monotonic()):
+                break
+        helper.stop()
+
     def run(self) -> int:
         self.build()
-        # PyTorch starts while the checks run.
+        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+        # PyTorch starts, and the peers compile, while the checks run.
         measurer = Measurer(self.folder, self.where) if self.measures() else None
-        if not self.options.no_checks:
-            self.check_all()
+        cases = self.chosen("times") if measurer else []
+        helpers = min(len(cases), 10, self.options.jobs)
+        with ThreadPoolExecutor(max(1, helpers)) as pool:
+            for first in range(helpers):
+                pool.submit(self.compile_peers, cases[first::helpers])
+            if not self.options.no_checks:
+                self.check_all()
         if measurer:
             self.measure_all(measurer)
         self.options.output.write_text(json.dumps(self.report, indent=1))
@@ -176,8 +193,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", "--output", type=Path, default=Path("hardware.json"))
     parser.add_argument("--only", default="", metavar="REGEX", help="the cases to run, by name")
-    parser.add_argument("--seconds", type=float, default=145, help="for the whole run")
-    parser.add_argument("--case-seconds", type=float, default=15, help="for one case")
+    parser.add_argument("--seconds", type=float, default=540, help="for the whole run")
+    parser.add_argument("--case-seconds", type=float, default=40, help="for one case")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--no-checks", action="store_true")
     parser.add_argument("--no-times", action="store_true")

@@ -1,4 +1,4 @@
-"""measure.py WHERE: for each line of JSON on standard input, times a case's Modules beside its peer, and answers."""
+"""measure.py WHERE: for each line of JSON on standard input, times a case's Modules beside its peers, and answers."""
 
 import functools
 import json
@@ -70,19 +70,28 @@ def measure(runtime: Runtime, case: dict[str, Any], device: str) -> dict[str, An
     stream = torch.cuda.current_stream().cuda_stream if on_gpu else 0
     modules = [Module(runtime, HERE / entry["module"]) for entry in case["schedules"]]
     inputs = [draw(element, shape, device) for _, element, shape in modules[0].inputs]
+    for (name, *_), tensor in zip(modules[0].inputs, inputs, strict=True):
+        if name == "start":  # Seven documents, as in the example.
+            tensor.copy_(torch.arange(len(tensor)) // (len(tensor) // 7 + 3) * (len(tensor) // 7 + 3))
     results = [torch.empty(shape, dtype=TYPES[element], device=device) for _, element, shape in modules[0].results]
     contenders: list[tuple[dict[str, Any], Work]] = []
 
     expected = None
-    if case["example"] in PEERS:
-        name, function = PEERS[case["example"]]
-        case["peer"] = {"name": name if on_gpu else "PyTorch"}
-        work = functools.partial(function, *inputs)
+    case["peers"] = []
+    for name, prepare in list(PEERS.get(case["example"], {}).items())[: None if on_gpu else 1]:
+        peer = {"name": name if on_gpu else "PyTorch"}
+        case["peers"].append(peer)
         try:
-            expected = work()
-            contenders.append((case["peer"], work))
-        except RuntimeError as error:
-            case["peer"]["error"] = str(error)[:300]
+            work = prepare(*inputs)
+            answer = work()
+        except Exception as error:  # The peers' compilers refuse in many ways.
+            peer["error"] = str(error)[:300]
+            continue
+        expected = answer if expected is None else expected
+        peer["difference"] = f"{difference(answer, expected):.2g}"
+        contenders.append((peer, work))
+    if case.get("only_compile"):
+        return case
 
     for entry, module in zip(case["schedules"], modules, strict=True):
         addresses = [x.data_ptr() for x in inputs]

@@ -74,7 +74,7 @@ class Packer:
         return case | {"name": example, "inputs": inputs, "results": results, "tolerances": tolerances}
 
     def make_time(self, problem: Problem) -> Case:
-        sizes = size_flags("--size", problem.sizes)
+        sizes = [*size_flags("--size", problem.sizes), "--variant=aligned"]
         file = self.new_file("schedule")
         self.run(problem.example, *sizes, "--emit=schedule", "-o", file)
         own = (self.folder / file).read_text()
@@ -88,7 +88,9 @@ class Packer:
                 entry = self.compile(problem.example, *sizes, "--schedule", file)
             except RefusedError:
                 continue
-            schedules.append(entry | {"change": change, "schedule": text})
+            # Such schedules are legal, but teach nothing that the assembler has not said.
+            if not entry["warnings"] and all(kernel.get("spill_bytes", 0) < 100 for kernel in entry["kernels"]):
+                schedules.append(entry | {"change": change, "schedule": text})
         return problem._asdict() | {"name": problem.name, "schedules": schedules}
 
     def make(self, wanted: str | Problem) -> Case | None:
@@ -108,6 +110,7 @@ def write_pack(path: Path, folder: Path, plan: Case) -> None:
         pack.write(HERE / "drive.py", "__main__.py")
         for name in ("Bridge.cpp", "runtime.py", "check.py", "measure.py", "peers.py"):
             pack.write(HERE / name, name)
+        pack.write(ROOT / "test/Peers/triton_kernels.py", "triton_kernels.py")
         for file in sorted(itertools.chain(*((ROOT / part).rglob("*") for part in RUNTIME))):
             if file.suffix in (".cpp", ".h"):
                 pack.write(file, file.relative_to(ROOT))
@@ -139,7 +142,7 @@ def main() -> int:
             for kernel in case.get("schedules", [case])[0]["kernels"]
         )
         plan: Case = {"target": options.target, "machine": "gpu" if on_gpu else "cpu"}
-        plan |= {"commit": commit.stdout.decode().strip(), "checks": [*filter(None, checks)]}
+        plan |= {"version": 1, "commit": commit.stdout.decode().strip(), "checks": [*filter(None, checks)]}
         write_pack(options.output, Path(folder), plan | {"times": [*filter(None, times)]})
     size = options.output.stat().st_size
     print(f"{options.output}: {size / 2**20:.1f} MiB")

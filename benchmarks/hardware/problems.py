@@ -34,22 +34,27 @@ PROBLEMS = [
     *(attention(16384, 128, causal, swept=True) for causal in BOTH),
     product(8192, 8192, 8192, swept=True),
     product(4096, 4096, 4096, swept=True),
-    Problem("matmul/linear_gelu", {}, 2 * 4096 * 16384 * 4096, swept=True),
+    Problem("matmul/linear_gelu", {}, 2 * 4096 * 16384 * 4096),
     *(attention(4096, head, causal, swept=head != 128) for head in (64, 128, 256) for causal in BOTH),
     *(
         attention(length, 128, causal, swept=length == 1024 and not causal)
         for length in (1024, 32768)
         for causal in BOTH
     ),
-    *(attention(length, head, causal) for length in (1024, 16384) for head in (64, 256) for causal in BOTH),
+    *(attention(length, head, causal) for length in (1024, 16384, 32768) for head in (64, 256) for causal in BOTH),
     Problem("attention/causal_gqa", {}, 2 * 2 * 32 * 8192 * 8192 * 128),
     Problem("attention/vision", {}, 4 * 32 * 16 * 729 * 729 * 72),
     product(2048, 2048, 2048),
+    product(4096, 14336, 4096),
+    product(128, 8192, 8192, swept=True),
     product(16, 8192, 8192),
     Problem("matmul/rmsnorm_swiglu", {}, 4 * 4096 * 14336 * 4096),
     Problem("matmul/plain_f32", {}, 2 * 2048**3),
     *(Problem(f"rows/{name}", {}) for name in ("softmax", "layernorm", "total", "add_rmsnorm_quantise")),
-    *(Problem(f"attention/{name}", {}) for name in ("alibi", "sinks", "window_softcap", "rotary")),
+    *(
+        Problem(f"attention/{name}", {})
+        for name in ("alibi", "window_softcap", "bias_padding", "documents", "sinks", "rotary")
+    ),
     *(Problem(f"matmul/{name}", {}) for name in ("cross_entropy", "nearest")),
     Problem("models/decoder_layer", {}),
 ]

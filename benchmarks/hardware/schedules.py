@@ -8,6 +8,7 @@ Edit = tuple[str, int, int, str]  # the field, the span that it replaces, and th
 
 # Fields that are not printed while they have their default value.
 DEFAULTS = {"roles": {"slots": "1", "overlap": "false", "stagger": "false", "persistent": "false"}}
+DEFAULTS["roles"]["cluster"] = "1"
 DEFAULTS["tiling"] = {"group": "1"}
 
 
@@ -15,8 +16,8 @@ def alternatives(field: str, value: str) -> list[str]:
     if value in ("true", "false"):
         return ["false" if value == "true" else "true"]
     n = int(value)
-    choices = {"slots": [n - 1, n + 1], "warps": [n - 4, n + 4], "group": [1, 4, 8, 16], "cluster": [1, 2]}
-    near = choices.get(field, [n // 2, n * 3 // 4, n * 11 // 8, n * 3 // 2, n * 2] if n >= 32 else [])
+    choices = {"slots": [n - 1, n + 1], "warps": [], "group": [4, 8, 16], "cluster": [1, 2]}
+    near = choices.get(field, [n - 64, n - 32, n - 16, n + 16, n + 64] if n >= 64 else [])
     return [str(other) for other in near if other > 0 and other != n]
 
 
@@ -35,6 +36,8 @@ def edits_of(text: str) -> list[Edit]:
 
 def neighbours(text: str) -> Iterator[tuple[str, str]]:
     """Yields what was changed and the new text: every single edit, and then pairs. Many will be illegal."""
+    # What depends on an edited field is left for the scheduler to choose again.
+    text = re.sub(r",\s*orders = \{[^}]*\}", "", text)
     edits = edits_of(text)
     pairs = [(a, b) for a in edits for b in edits if a[1] < b[1]]
     random.Random(0).shuffle(pairs)
@@ -42,4 +45,6 @@ def neighbours(text: str) -> Iterator[tuple[str, str]]:
         edited = text
         for _, start, end, replacement in reversed(chosen):
             edited = edited[:start] + replacement + edited[end:]
+        if all(edit[1] < text.find("roles = [") for edit in chosen):
+            edited = re.sub(r",\s*roles = \[.*\]", "", edited, flags=re.DOTALL)
         yield " ".join(edit[0] for edit in chosen), edited

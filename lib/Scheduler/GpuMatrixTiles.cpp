@@ -15,8 +15,9 @@ namespace {
 // What the model takes beside the device's rates, in cycles of one processor.
 constexpr double kTaskCycles = 1500, kTripCycles = 100, kCacheBytesEachCycle = 56,
                  kInstructionsEachElement = 7;
-/// Registers of a thread that hold no tile: addresses, counters, row states, temporaries.
-constexpr int64_t kRegistersBesideTiles = 32, kRegistersForEachRowBlock = 16;
+/// Registers of a thread that hold no tile: addresses, counters and row states. An eighth of all are
+/// temporaries.
+constexpr int64_t kRegistersBesideTiles = 12, kRegistersForEachRowBlock = 16;
 /// Work on a whole accumulator at once needs room of its own, so none is larger.
 constexpr int64_t kMostAccumulatorRegisters = 128;
 
@@ -228,7 +229,7 @@ private:
       registers += tiles.volumeOf(indices) / (indices.contains(tiles.rows) ? threads : 2);
     int64_t budget =
         std::min<int64_t>(gpu.registersPerThread, llvm::alignDown((gpu.registers / 128 - 24) / groups, 8));
-    registers += staged + kRegistersBesideTiles +
+    registers += staged + kRegistersBesideTiles + double(budget) / 8 +
                  kRegistersForEachRowBlock * (rows / (groups * simt::kGroupRows) - shape.trimmed.empty());
     if (registers > budget || bytes > gpu.sharedBytes)
       return std::nullopt;

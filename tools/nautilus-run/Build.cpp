@@ -34,8 +34,10 @@ Build::Build(Module saved, const Options &options, Report &report)
   if (!options.schedule.empty() || options.explain || !options.printAfter.empty())
     throw InputError(
         "a saved module is already compiled; --schedule, --explain and --print-after need its spec alone");
-  if (!options.variant.empty())
+  if (options.variant == "general")
     module.variants.erase(module.variants.begin(), module.variants.end() - 1);
+  if (options.variant == "aligned")
+    module.variants.resize(1);
 }
 
 Build::Build(const Source &source, const SpecSizes &sizes, const Device &device, const Options &options,
@@ -47,7 +49,7 @@ Build::Build(const Source &source, const SpecSizes &sizes, const Device &device,
   for (const std::string &pass : options.printAfter)
     requireOneOf(pass, known, "pass");
 
-  ProgramOptions chosen{device.name, options.precision, options.variant.empty(),
+  ProgramOptions chosen{device.name, options.precision, options.variant != "general",
                         merged(sizes.statics, sizes.typical)};
   chosen.solverSeconds = options.solverSeconds;
   if (!options.schedule.empty() &&

@@ -110,7 +110,8 @@ const Flag kFlags[] = {
     {"--schedule", "FILE", "use what `--emit schedule` wrote, perhaps edited", &Options::schedule},
     {"--solve", "SECONDS", "let Z3 find each GPU loop's best order, for so long a loop",
      &Options::solverSeconds},
-    {"--variant", "general", "use only the variant that takes any layout", &Options::variant},
+    {"--variant", "V", "use only the variant that takes any layout (general), or only the aligned one",
+     &Options::variant},
     {"--module", "FILE", "run the spec's saved module instead of compiling", &Options::module},
     {"--no-cache", "", "neither read nor write a kernel cache (this version keeps none)",
      +[](Options &, StringRef) {}},
@@ -175,7 +176,7 @@ void checkTogether(const Options &o) {
   };
   requireOneOf(o.precision, {"strict", "default", "fast"}, "precision");
   if (!o.variant.empty())
-    requireOneOf(o.variant, {"general"}, "variant");
+    requireOneOf(o.variant, {"general", "aligned"}, "variant");
   if (!o.emit.empty())
     requireOneOf(o.emit, {"ptx", "cubin", "hsaco", "asm", "llvm", "mlir", "schedule", "module"},
                  "kind of output");

@@ -16,6 +16,8 @@ static Operation *lastReaderIn(Block &block, Value slot) {
       continue;
     // A product that no wait of its own block returns may run on to the end.
     Operation *wait = *user->user_begin();
+    while (isa<simt::ProductOp>(wait))
+      wait = *wait->user_begin();
     Operation *end = isa<simt::WaitOp>(wait) ? block.findAncestorOpInBlock(*wait) : &block.back();
     last = !last || last->isBeforeInBlock(end) ? end : last;
   }

@@ -18,7 +18,9 @@ namespace {
 
 class Graph : public testing::Test {
 protected:
-  Graph() : quiet(&context, [](Diagnostic &it) { return success(it.getSeverity() == DiagnosticSeverity::Remark); }) {
+  Graph()
+      : quiet(&context,
+              [](Diagnostic &it) { return success(it.getSeverity() == DiagnosticSeverity::Remark); }) {
     DialectRegistry registry;
     registerDialects(registry);
     context.appendDialectRegistry(registry);
@@ -49,7 +51,9 @@ protected:
   RolesAttr roles() { return rolesOf(program, kernel().getSymName()); }
   LoopGraph graphOn(const GpuFacts &gpu) { return loopGraphsOf(kernel(), roles(), gpu).at(0); }
 
-  static modulo::Order bestOf(const LoopGraph &graph) { return orderOf(graph.problem, solveByHeuristic(graph.problem)); }
+  static modulo::Order bestOf(const LoopGraph &graph) {
+    return orderOf(graph.problem, solveByHeuristic(graph.problem));
+  }
   static std::string spelledBestOf(const LoopGraph &graph) {
     return llvm::join(graph.spell(bestOf(graph)).getAsValueRange<StringAttr>(), " ");
   }

@@ -9,7 +9,8 @@ namespace {
 
 using Kind = Node::Kind;
 
-void connect(Problem &problem, size_t from, size_t to, int64_t distance = 0, Edge::Kind kind = Edge::Kind::Value) {
+void connect(Problem &problem, size_t from, size_t to, int64_t distance = 0,
+             Edge::Kind kind = Edge::Kind::Value) {
   problem.edges.push_back({kind, from, to, problem.nodes[from].cycles, distance});
 }
 
@@ -45,7 +46,9 @@ Problem chain(int64_t a = 100, int64_t work = 100, int64_t b = 100) {
 
 const Order kOverlapped = {{A, 0}, {B, 1}, {WaitA, 0}, {Work, 0}, {WaitB, 1}, {Pack, 0}};
 
-Solution timed(const Problem &problem, const Order &order) { return timeOrder(problem, order).value_or(Solution()); }
+Solution timed(const Problem &problem, const Order &order) {
+  return timeOrder(problem, order).value_or(Solution());
+}
 
 #define EXPECT_HOLDS(text, part) EXPECT_PRED_FORMAT2(testing::IsSubstring, part, text)
 
@@ -105,7 +108,8 @@ TEST(Exact, KeepsWhatIsKnownWhenTheTimeIsUp) {
 int64_t leastByExhaustion(const Problem &problem) {
   int64_t least = INT64_MAX;
   for (int64_t code = 0; code < kMostStages * kMostStages * kMostStages; ++code) {
-    int64_t work = code % kMostStages, pack = code / kMostStages % kMostStages, b = code / kMostStages / kMostStages;
+    int64_t work = code % kMostStages, pack = code / kMostStages % kMostStages,
+            b = code / kMostStages / kMostStages;
     if (work > pack || pack > b)
       continue;
     Order order = {{A, 0}, {WaitA, 0}, {Work, work}, {Pack, pack}, {B, b}, {WaitB, b}};

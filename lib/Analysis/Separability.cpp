@@ -12,9 +12,12 @@ using namespace mlir;
 namespace nautilus::fusion {
 
 std::string briefly(Expr expr) {
-  if (expr.treeSize() <= 120)
-    return toString(expr);
-  return (nameOf(expr.kind()) + "(...)").str();
+  Expr dots = Expr::size(expr.getContext(), "...");
+  Expr shortened =
+      expr.treeSize() <= 24 || !expr.contains(Kind::State)
+          ? expr
+          : rewriteNodes(expr, [&](Expr node) { return isReduction(node.kind()) ? dots : node; });
+  return shortened.treeSize() <= 160 ? toString(shortened) : (nameOf(expr.kind()) + "(...)").str();
 }
 
 static Expr replaceNode(Expr root, Expr from, Expr to) {

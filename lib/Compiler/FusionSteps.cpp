@@ -22,9 +22,8 @@ llvm::ArrayRef<Step> fusionSteps() {
       {"nautilus-find-live", "Find the points that a loop may skip", findLivePoints},
       {"nautilus-choose-splits", "Decide which loops are spread over the device", chooseSplits},
       {"nautilus-split-reductions", "Split loops into pieces and derive their merge", splitReductions},
-      // Last, since casts and reciprocals would hide factors from the algebra.
+      // Last, since casts would hide factors from the algebra.
       {"nautilus-shape-products", "Give each matrix product two factors of one type", shapeProducts},
-      {"nautilus-use-reciprocals", "Turn quotients with a common divisor into products", useReciprocals},
   };
   return steps;
 }

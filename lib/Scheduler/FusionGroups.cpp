@@ -42,6 +42,8 @@ struct Use {
   double work = 0;
   /// Whether it is all of one side of a matrix product.
   bool isOperand = false;
+  /// Whether it is compared with another computed value, such as its own maximum.
+  bool isCompared = false;
   uint32_t depth = 0;
 
   /// How deep a reduction here would be: 1 is the state of a loop.
@@ -52,6 +54,17 @@ struct Plan {
   Group group;
   llvm::SetVector<Expr> parallel;
 };
+
+DenseSet<Expr> comparedReadsOf(Expr value) {
+  DenseSet<Expr> reads;
+  forEachNode(value, [&](Expr node) {
+    auto isComputed = [](Expr side) { return side.domain() == Domain::Real && !side.isConstant(); };
+    if ((node.is(Kind::Less) || node.is(Kind::LessEqual) || node.is(Kind::Equal)) &&
+        llvm::all_of(node.operands(), isComputed))
+      reads.insert_range(readsOf(node));
+  });
+  return reads;
+}
 
 class Planner {
 public:
@@ -137,6 +150,7 @@ private:
         use.nested.clear();
       isNested ? llvm::append_range(use.nested, binders) : void(use.loop = binders);
     }
+    DenseSet<Expr> compared = comparedReadsOf(value);
     for (Expr read : readsOf(value)) {
       if (!definitions.findRead(read))
         continue;
@@ -144,6 +158,7 @@ private:
       inner.read = simplify(substitute(read, from, to));
       inner.isOperand = reduces ? cost.isMatrixProduct && dependsOnAny(inner.read, binders)
                                 : use.isOperand && costs.at(read.tensor()).size >= cost.size;
+      inner.isCompared = (use.isCompared && !reduces) || compared.contains(read);
       SmallVector<Use, 2> &others = uses[read.tensor()];
       Use *same = llvm::find_if(
           others, [&](const Use &other) { return other.kernel == inner.kernel && other.read == inner.read; });
@@ -152,6 +167,7 @@ private:
         continue;
       }
       same->isOperand |= inner.isOperand;
+      same->isCompared |= inner.isCompared;
       same->work = std::max(same->work, inner.work);
       same->depth = std::max(same->depth, inner.depth);
     }
@@ -216,6 +232,8 @@ private:
         return "its reductions would be nested three deep";
       if (cost.carriesArgument && use.level() == 2)
         return "it searches for a position, which needs a loop of its own";
+      if (cost.carriesMatrixProduct && use.isCompared && places.size() > 1)
+        return "it is compared, and two copies of a product may round differently";
       // Any other element-wise value is shared across a tile, or hides in the work around it.
       bool isRepeated = cost.carriesReduction || (use.isOperand && !needsNoArithmetic(definition, use));
       computed += typicalVolume(use.read.freeIndices(), program) * (isRepeated ? repeatsOf(use, cost) : 1);

@@ -182,6 +182,14 @@ TEST_F(Plans, RowStatisticsAreNotRepeatedForEachTileOfAProduct) {
   }
 }
 
+TEST_F(Plans, ComparedProductIsComputedOnce) {
+  Fused fused =
+      fuse("nautilus.spec @t(x: f32[M, 4]) dynamic(M = 4096) {\n s[i, j] = sum[k](x[i, k] * x[j, k])\n"
+           "y[i, j] = s[i, j] == max[n](s[i, n])\n return y }");
+  EXPECT_TRUE(said("'s' is stored"));
+  expectRight(fused, {{"M", 9}}, 0);
+}
+
 TEST_F(Plans, ExplainsWhatIsStored) {
   fuse("nautilus.spec @t(q: f32[S, 8]) dynamic(S = 4096) {\n s[i, j] = sum[d](q[i, d] * q[j, d])\n"
        "y[i] = max[j](max[n](s[i, n] * s[n, j]))\n return y }");

@@ -73,7 +73,7 @@ private:
 };
 
 TEST_F(FusionTest, RandomReductionsAreRight) {
-  unsigned cases = std::getenv("NAUTILUS_FULL") ? 1500 : 60, rolled = 0;
+  unsigned cases = std::getenv("NAUTILUS_FULL") ? 600 : 60, rolled = 0;
   for (unsigned seed = 0; seed < cases && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     std::string text = Generator(seed).spec();

@@ -28,7 +28,5 @@ mlir::LogicalResult findLivePoints(ProgramOp program);
 mlir::LogicalResult splitReductions(ProgramOp program);
 /// Gives each matrix product two factors, in the type that the precision allows.
 mlir::LogicalResult shapeProducts(ProgramOp program);
-/// Multiplies by a reciprocal where many quotients share a divisor.
-mlir::LogicalResult useReciprocals(ProgramOp program);
 
 } // namespace nautilus

@@ -8,6 +8,14 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("NAUTILUS_BUILD", ROOT / "build"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps every test away from the user's kernel cache and tuning records."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NAUTILUS_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 class Tool:
     """Calls one of the built programs and holds it to an exit status."""
 

@@ -91,9 +91,12 @@ FailureOr<Variant> Compiler::compileVariant(size_t position, const Observer &obs
   if (failed(finishPass("nautilus-prepare")))
     return failure();
   const Device &device = deviceOf(*program);
-  for (const Step &step : pipelineSteps(device))
+  for (auto [done, step] : llvm::enumerate(pipelineSteps(device))) {
+    if (observer.times && done == schedulingStepCount(device))
+      *observer.times = timesOf(estimate(countWork(*program), device));
     if (failed(step.run(*program)) || failed(finishPass(step.name)))
       return failure();
+  }
   if (observer.schedule)
     *observer.schedule = scheduleOf(*program);
   return (device.gpu ? assembleForNvidia : assembleForCpu)(*program, observer.listings);

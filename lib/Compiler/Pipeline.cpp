@@ -22,4 +22,12 @@ llvm::SmallVector<Step> pipelineSteps(const Device &device) {
   return steps;
 }
 
+size_t schedulingStepCount(const Device &device) {
+  llvm::SmallVector<Step> steps = pipelineSteps(device);
+  if (!device.gpu)
+    return steps.size() - cpuSteps().size();
+  auto choosesRoles = [](const Step &step) { return step.name == "nautilus-choose-roles"; };
+  return llvm::find_if(steps, choosesRoles) - steps.begin() + 1;
+}
+
 } // namespace nautilus

@@ -1,3 +1,4 @@
+#include "nautilus/Device/Custom.h"
 #include "nautilus/Device/Device.h"
 
 namespace nautilus {
@@ -34,7 +35,7 @@ const Device *findDevice(std::string_view name) {
     for (const Device &device : family)
       if (device.name == name)
         return &device;
-  return nullptr;
+  return findAddedDevice(name);
 }
 
 } // namespace nautilus

@@ -1,1 +1,1 @@
-nautilus_library(NautilusScheduler MLIR LINK NautilusTransforms)
+nautilus_library(NautilusScheduler MLIR LINK NautilusCostModel NautilusTransforms)

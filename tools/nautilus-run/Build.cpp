@@ -1,10 +1,14 @@
 #include "Build.h"
 
 #include "Signals.h"
+#include "Tune.h"
 
 #include "nautilus/Compiler/Pipeline.h"
 #include "nautilus/Compiler/ScheduleFile.h"
 #include "nautilus/Module/ModuleFile.h"
+#include "nautilus/Tuning/KernelCache.h"
+#include "nautilus/Tuning/Keys.h"
+#include "nautilus/Tuning/Problem.h"
 
 #include "llvm/ADT/ScopeExit.h"
 
@@ -31,27 +35,33 @@ static auto timeCompilation(Report &report) {
 
 Build::Build(Module saved, const Options &options, Report &report)
     : options(options), report(report), module(std::move(saved)) {
-  if (!options.schedule.empty() || options.explain || !options.printAfter.empty())
-    throw InputError(
-        "a saved module is already compiled; --schedule, --explain and --print-after need its spec alone");
+  if (!options.schedule.empty() || options.tunes() || options.explain || !options.printAfter.empty())
+    throw InputError("a saved module is already compiled; --schedule, --tune, --explain and --print-after "
+                     "need its spec alone");
   if (options.variant == "general")
     module.variants.erase(module.variants.begin(), module.variants.end() - 1);
   if (options.variant == "aligned")
     module.variants.resize(1);
 }
 
-Build::Build(const Source &source, const SpecSizes &sizes, const Device &device, const Options &options,
-             Report &report)
-    : options(options), report(report), passes(passNames(device)) {
-  auto timer = timeCompilation(report);
+Build::Build(const Source &source, const SpecSizes &sizes, const Tensors &inputs, const Device &device,
+             const Options &options, Report &report)
+    : options(options), report(report), spec(source.spec()), passes(passNames(device)) {
   SmallVector<StringRef> known(passes.begin(), passes.end());
   known.push_back("all");
   for (const std::string &pass : options.printAfter)
     requireOneOf(pass, known, "pass");
 
-  ProgramOptions chosen{device.name, options.precision, options.variant != "general",
-                        merged(sizes.statics, sizes.typical)};
+  chosen = {device.name, options.precision, options.variant != "general",
+            merged(sizes.statics, sizes.typical)};
   chosen.solverSeconds = options.solverSeconds;
+  if (options.tunes())
+    chosen.schedule = tuneSchedule(source, chosen, inputs, options, report);
+  auto timer = timeCompilation(report);
+  if (!options.tunes() && options.schedule.empty()) {
+    chosen.schedule = recordedSchedule(spec, chosen, options, report);
+    report.recorded = static_cast<bool>(chosen.schedule);
+  }
   if (!options.schedule.empty() &&
       !(chosen.schedule = readSchedule(options.schedule, source.spec().getContext())))
     throw AlreadyReported();
@@ -62,20 +72,13 @@ Build::Build(const Source &source, const SpecSizes &sizes, const Device &device,
       denseBytes(buffer, typicalSizes(module));
 }
 
-const Build::Compiled &Build::get(size_t position) {
-  if (auto known = compiled.find(position); known != compiled.end())
-    return known->second;
-  if (!compiler)
-    return compiled[position] = {.variant = module.variants[position],
-                                 .assembly = module.variants[position].assembly};
-
-  auto timer = timeCompilation(report);
-  Activity activity("compiling");
+FailureOr<Build::Compiled> Build::compile(size_t position) {
   Compiled made;
   ScheduleAttr schedule;
   Observer observer{.listings = {options.emit == "llvm" ? &made.llvm : nullptr,
                                  options.emit == "asm" ? &made.assembly : nullptr},
-                    .schedule = &schedule};
+                    .schedule = &schedule,
+                    .times = &made.times};
   observer.afterPass = [&](StringRef pass, Operation *ir) {
     if (llvm::is_contained(options.printAfter, pass) || llvm::is_contained(options.printAfter, "all")) {
       std::string text = "// After " + pass.str() + "\n";
@@ -89,9 +92,69 @@ const Build::Compiled &Build::get(size_t position) {
   if (options.explain && !compiled.empty())
     report.explanation.emplace_back(module.variants[position].guarded ? "In the aligned variant:"
                                                                       : "In the general variant:");
-  made.variant = valueOf(compiler->compileVariant(position, observer));
+  FailureOr<Variant> variant = compiler->compileVariant(position, observer);
+  if (failed(variant))
+    return failure();
+  made.variant = std::move(*variant);
   made.schedule = printSchedule(schedule);
-  return compiled[position] = std::move(made);
+  return made;
+}
+
+Build::Compiled Build::compileOrRecall(size_t position) {
+  // The cache holds code, and nothing of the way there.
+  const bool watches = options.explain || !options.printAfter.empty() ||
+                       llvm::is_contained({"llvm", "asm", "mlir"}, options.emit);
+  const KernelCache cache(options.noCache ? "" : cacheFolderOf(options));
+  const std::string key = options.noCache ? "" : kernelKey(spec, chosen, position);
+  std::optional<KernelCache::Entry> entry = watches ? std::nullopt : cache.find(key);
+  report.cached = entry && (report.cached || compiled.empty());
+  if (entry)
+    return {
+        .variant = entry->module.variants.at(position), .schedule = entry->schedule, .times = entry->times};
+
+  // A schedule that another build recorded may no longer be legal.
+  const bool mayBeStale = report.recorded && position == compiler->typicalVariant();
+  bool warned = false;
+  FailureOr<Compiled> made = [&] {
+    ScopedDiagnosticHandler watch(spec.getContext(), [&](Diagnostic &diagnostic) {
+      warned |= diagnostic.getSeverity() == DiagnosticSeverity::Warning;
+      if (!mayBeStale || diagnostic.getSeverity() != DiagnosticSeverity::Error)
+        return failure();
+      warn(report, "the tuned schedule is ignored; tune again: " + diagnostic.str());
+      return success();
+    });
+    return compile(position);
+  }();
+  if (failed(made) && mayBeStale) {
+    report.recorded = false;
+    chosen.schedule = {};
+    compiler = valueOf(Compiler::create(spec, chosen));
+    return compileOrRecall(position);
+  }
+  // A warning must be heard each time.
+  if (succeeded(made) && !warned) {
+    entry = {module, made->schedule, made->times};
+    entry->module.variants[position] = made->variant;
+    cache.store(key, *entry);
+  }
+  return valueOf(std::move(made));
+}
+
+const Build::Compiled &Build::get(size_t position) {
+  if (auto known = compiled.find(position); known != compiled.end())
+    return known->second;
+  if (!compiler)
+    return compiled[position] = {.variant = module.variants[position],
+                                 .assembly = module.variants[position].assembly};
+
+  auto timer = timeCompilation(report);
+  Activity activity("compiling");
+  const Compiled &made = compiled[position] = compileOrRecall(position);
+  if (admits(module, made.variant, typicalSizes(module)) &&
+      (position == compiler->typicalVariant() || !report.predictedSeconds))
+    report.predictedSeconds =
+        totalSeconds(made.times, processorsOf(*findDevice(module.target), options.threads));
+  return made;
 }
 
 const Build::Compiled &Build::typical() {

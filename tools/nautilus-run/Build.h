@@ -12,8 +12,8 @@ namespace nautilus::run {
 class Build {
 public:
   Build(Module saved, const Options &options, Report &report);
-  Build(const Source &source, const SpecSizes &sizes, const Device &device, const Options &options,
-        Report &report);
+  Build(const Source &source, const SpecSizes &sizes, const Tensors &inputs, const Device &device,
+        const Options &options, Report &report);
 
   const Module &outline() const { return module; }
   Executable loadOn(Machine &machine);
@@ -27,13 +27,18 @@ private:
   struct Compiled {
     Variant variant;
     std::string mlir, llvm, assembly, schedule;
+    std::vector<KernelTime> times;
   };
 
+  mlir::FailureOr<Compiled> compile(size_t position);
+  Compiled compileOrRecall(size_t position);
   const Compiled &get(size_t position);
   const Compiled &typical();
 
   const Options &options;
   Report &report;
+  SpecOp spec;
+  ProgramOptions chosen;
   std::optional<Compiler> compiler;
   Module module;
   std::vector<std::string> passes;

@@ -11,8 +11,7 @@ using llvm::StringRef;
 
 namespace nautilus::run {
 
-/// The ordinal of a GPU that runs the device's code.
-static std::optional<int> findGpu(const Device &device) {
+std::optional<int> findGpu(const Device &device) {
   std::vector<int> gpus = listGpus();
   auto found = llvm::find(gpus, device.gpu->computeCapability);
   return found == gpus.end() ? std::nullopt : std::optional<int>(found - gpus.begin());

@@ -93,12 +93,6 @@ void addPrintAfter(Options &options, StringRef list) {
     options.printAfter.push_back(pass.str());
 }
 
-void refuseTuning(Options &, StringRef budget) {
-  if (budget != "0")
-    throw InputError("this version has no tuner; edit what `--emit schedule` writes, and time it with "
-                     "--schedule FILE --bench");
-}
-
 /// An entry with no name is a heading.
 const Flag kFlags[] = {
     {"", "", "What to compile"},
@@ -113,15 +107,26 @@ const Flag kFlags[] = {
     {"--variant", "V", "use only the variant that takes any layout (general), or only the aligned one",
      &Options::variant},
     {"--module", "FILE", "run the spec's saved module instead of compiling", &Options::module},
-    {"--no-cache", "", "neither read nor write a kernel cache (this version keeps none)",
-     +[](Options &, StringRef) {}},
-    {"--tune", "N", "reserved for a search over schedules", refuseTuning},
+    {"", "", "Tuning, and what is kept between runs"},
+    {"--tune", "N", "search with a budget of N measurements, and store the winner", &Options::tune},
+    {"--tune-seconds", "S", "search for about that long; with --tune, until either is spent",
+     &Options::tuneSeconds},
+    {"--predict", "", "let the search run nothing, as it does without the target's GPU", &Options::predict},
+    {"--cost-model", "FILE", "what `nautilus-tune train` wrote, or 'analytic' for none", &Options::costModel},
+    {"--tune-worker", "COMMAND", "time the candidates through this, as on a Ray cluster",
+     &Options::tuneWorker},
+    {"--tune-batch", "N", "candidates to hand to the worker at once; 4 by default", &Options::tuneBatch},
+    {"--tune-patience", "S", "give up a candidate that takes longer; 60 by default", &Options::tunePatience},
+    {"--records", "FILE", "the tuning records, instead of those in the cache's folder", &Options::records},
+    {"--no-records", "", "neither read nor write tuning records", &Options::noRecords},
+    {"--cache-dir", "FOLDER", "instead of $NAUTILUS_CACHE_DIR or ~/.cache/nautilus", &Options::cacheFolder},
+    {"--no-cache", "", "neither read nor write the kernel cache", &Options::noCache},
     {"", "", "Inputs and results"},
     {"--input", "NAME=FILE", "a .npy or .safetensors file, or a number for a scalar", &Options::inputs},
     {"--output", "NAME=FILE", "where to write a result", &Options::outputs},
     {"--run-size", "N=V,...", "a dynamic size of generated inputs; the schedule stays the same",
      &Options::runSizes},
-    {"--seed", "N", "for generated inputs and the emulator's interleaving", &Options::seed},
+    {"--seed", "N", "for generated inputs, the search and the emulator's interleaving", &Options::seed},
     {"--save-inputs", "PATH", "write the inputs to a .safetensors file, or to a folder as .npy",
      &Options::saveInputs},
     {"--layout", "[NAME=]L", "dense, padded, misaligned, transposed, strided, reversed, broadcast or far",
@@ -198,6 +203,13 @@ void checkTogether(const Options &o) {
          "--output or --save-inputs");
   refuse(o.reference && (o.verify || o.bench),
          "--reference runs no kernel, so it has none to verify or to time");
+  refuse(
+      o.tunes() && (!o.schedule.empty() || !o.module.empty() || o.reference || o.shapes),
+      "--tune searches for a schedule, so it does not go with --schedule, --module, --reference or --shapes");
+  refuse(!o.tunes() && (o.predict || !o.costModel.empty() || !o.tuneWorker.empty()),
+         "--predict, --cost-model and --tune-worker go with --tune N");
+  refuse(o.tuneBatch == 0 || o.tunePatience == 0, "--tune-batch and --tune-patience take a number above 0");
+  refuse(o.noRecords && !o.records.empty(), "--no-records does not go with --records");
   refuse(o.threads > 4096, "--threads takes at most 4096");
   refuse(o.interleavings == 0, "--interleavings takes an integer from 1 up");
 }

@@ -28,6 +28,12 @@ struct Options {
   bool bench = false, emulate = false, hardwareRounding = false, profileLines = false;
   uint64_t threads = 0, interleavings = 1;
 
+  uint64_t tune = 0, tuneBatch = 4;
+  double tuneSeconds = 0, tunePatience = 60;
+  std::string tuneWorker, costModel, cacheFolder, records;
+  bool predict = false, noCache = false, noRecords = false;
+  bool tunes() const { return tune > 0 || tuneSeconds > 0; }
+
   std::string emit, emitTo;
   std::vector<std::string> printAfter;
   bool compileOnly = false, explain = false, json = false, shapes = false, listPasses = false;

@@ -99,7 +99,10 @@ void Report::printJson(llvm::raw_ostream &out) const {
                       {"counters", nullptr},
                       {"compile_seconds", compileSeconds},
                       {"measured_seconds", measuredSeconds},
-                      {"predicted_seconds", nullptr},
+                      {"predicted_seconds", predictedSeconds},
+                      {"cached", cached},
+                      {"tuned", recorded || tuning},
+                      {"tuning", tuning ? tuning->toJson() : nullptr},
                       {"static_sizes", toJson(staticSizes)},
                       {"typical_sizes", toJson(typicalSizes)},
                       {"run_sizes", toJson(runSizes)},
@@ -184,12 +187,16 @@ void Report::printSummary(llvm::raw_ostream &out) const {
 
   out << name << (referenceOnly ? "" : " for " + target);
   if (compileSeconds)
-    out << ", compiled in " << withPrefix(*compileSeconds, "s");
+    out << (cached ? ", from the cache in " : ", compiled in ") << withPrefix(*compileSeconds, "s");
   out << "\n";
   if (!staticSizes.empty())
     row("static", formatSizes(staticSizes));
   if (!typicalSizes.empty() && !referenceOnly)
     row("scheduled", "for " + formatSizes(typicalSizes));
+  if (tuning)
+    row("tuned", tuning->summarize([](double seconds) { return withPrefix(seconds, "s"); }));
+  else if (recorded)
+    row("tuned", "by an earlier search; --no-records ignores it");
   if (variant == "general")
     row("variant", "general: it takes any strides, alignment and sizes, and is the slower");
   for (const Launch &launch : kernels)
@@ -210,6 +217,9 @@ void Report::printSummary(llvm::raw_ostream &out) const {
     row("", formatBytes(counters->globalBytes) + " of global memory requested, " +
                 formatBytes(counters->dramBytes) + " to or from DRAM");
   }
+  if (predictedSeconds && !measuredSeconds)
+    row("predicted",
+        withPrefix(*predictedSeconds, "s") + " a call, by the analytic model" + at(typicalSizes));
   if (measuredSeconds)
     row("measured", withPrefix(*measuredSeconds, "s") + " a call, the median over " +
                         llvm::utostr(timedCalls) + " calls" + at(timedSizes));

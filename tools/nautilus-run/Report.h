@@ -1,6 +1,8 @@
 // What the tool has to say, for a person or as JSON.
 #pragma once
 
+#include "TuningReport.h"
+
 #include "nautilus/Emulator/Emulator.h"
 #include "nautilus/Tensors/Compare.h"
 #include "nautilus/Transforms/Prepare.h"
@@ -33,7 +35,10 @@ struct Report {
   std::string variant;
   std::vector<Launch> kernels;
   int64_t workspaceBytes = 0;
-  std::optional<double> compileSeconds, measuredSeconds;
+  std::optional<double> compileSeconds, measuredSeconds, predictedSeconds;
+  /// Whether all the code came from the kernel cache, and whether its schedule came from the tuning records.
+  bool cached = false, recorded = false;
+  std::optional<TuningReport> tuning;
 
   /// "cpu", "gpu" or "emulator"; empty if no kernel ran.
   std::string executedOn, machine;

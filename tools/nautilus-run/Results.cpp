@@ -74,10 +74,8 @@ static std::optional<double> statedTolerance(StringRef text, StringRef result) {
   return std::nullopt;
 }
 
-/// The flag's; the file's; or that of the narrowest type that the result or the spec's products may be
-/// rounded to.
-static double relativeTolerance(const Source &source, const Options &options, const std::string &name,
-                                Element element) {
+double relativeTolerance(const Source &source, const Options &options, const std::string &name,
+                         Element element) {
   for (const std::string &key : {name, std::string()})
     if (auto flag = options.tolerances.find(key); flag != options.tolerances.end())
       return flag->second;

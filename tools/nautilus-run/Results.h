@@ -16,6 +16,11 @@ void saveResults(const Options &options, const Tensors &inputs, const Tensors &r
 
 reference::Evaluation evaluateReference(SpecOp spec, mlir::DictionaryAttr sizes, const Tensors &inputs);
 
+/// The flag's; the file's; or that of the narrowest type that the result or the spec's products may be
+/// rounded to.
+double relativeTolerance(const Source &source, const Options &options, const std::string &name,
+                         Element element);
+
 /// Gives each result of the report its tolerance.
 void chooseTolerances(const Source &source, const Options &options, const Tensors &results, Report &report);
 

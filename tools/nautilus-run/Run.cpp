@@ -142,8 +142,9 @@ public:
   }
 
   void runKernels() {
-    Build build = options.module.empty() ? Build(source, sizes, findTarget(options.target), options, report)
-                                         : Build(loadMatchingModule(), options, report);
+    Build build = options.module.empty()
+                      ? Build(source, sizes, inputs, findTarget(options.target), options, report)
+                      : Build(loadMatchingModule(), options, report);
     if (finishWithoutRunning(build, options, report))
       return;
     std::unique_ptr<Machine> machine = openMachine(findTarget(report.target), options, report);

@@ -2,6 +2,7 @@
 // also receives warnings and, as remarks, the explanation.
 #pragma once
 
+#include "nautilus/CostModel/Analytic.h"
 #include "nautilus/Module/Module.h"
 #include "nautilus/Target/Target.h"
 #include "nautilus/Transforms/Prepare.h"
@@ -15,6 +16,8 @@ struct Observer {
   Listings listings;
   /// Receives the schedule, as the scheduler completed it.
   ScheduleAttr *schedule = nullptr;
+  /// Receives the analytic model's time of each kernel, at the typical sizes.
+  std::vector<KernelTime> *times = nullptr;
 };
 
 class Compiler {

@@ -7,4 +7,7 @@ namespace nautilus {
 /// Turns each `tile.kernel`, with its layouts and channels, into an `llvm.func` of NVVM.
 mlir::LogicalResult lowerToNvvm(ProgramOp program);
 
+/// The assembler that a compilation would run; empty if there is none.
+std::string ptxasPath();
+
 } // namespace nautilus

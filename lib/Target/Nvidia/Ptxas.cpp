@@ -1,5 +1,7 @@
 #include "Ptxas.h"
 
+#include "nautilus/Target/Nvidia.h"
+
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -77,3 +79,8 @@ LogicalResult runPtxas(Variant &variant, const GpuFacts &gpu, Location where) {
 }
 
 } // namespace nautilus::nvidia
+
+std::string nautilus::ptxasPath() {
+  llvm::ErrorOr<std::string> path = nvidia::findPtxas();
+  return path ? *path : "";
+}

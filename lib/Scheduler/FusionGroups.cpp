@@ -31,6 +31,7 @@ constexpr double kTile = 128, kWidestTile = 512;
 constexpr size_t kMostUses = 16, kMostMembers = 8, kMostKernelsTried = 8;
 constexpr uint32_t kDeepestInlining = 256;
 constexpr int kMostRounds = 3;
+constexpr size_t kMostProducts = 3;
 
 /// A place where a definition is read, in the indices of the kernel that reads it.
 struct Use {
@@ -276,13 +277,30 @@ private:
     // The kernel would go on computing it wherever it reads it, which must be as cheap as inlining it.
     auto inside = llvm::filter_to_vector<2>(places, [&](const Use &use) { return use.kernel == kernel; });
     if (inside.empty())
-      return llvm::any_of(plan.group.members(), [&](Expr member) { return sharesWork(aligned, member); });
+      return llvm::any_of(plan.group.members(), [&](Expr member) { return sharesWork(aligned, member); }) &&
+             productsFit(plan, aligned);
     auto isItsOwnRow = [&](const Use &use) {
       return use.read == aligned ||
              (!cost.carriesReduction && !use.isOperand && use.level() <= 2 &&
               typicalVolume(use.read.freeIndices(), program) <= cost.size && repeatsOf(use, cost) == 1);
     };
     return llvm::all_of(inside, isItsOwnRow) && reasonToStore(definition, inside).empty();
+  }
+
+  /// Whether the accumulators of a kernel's matrix products would still fit in registers.
+  bool productsFit(const Plan &plan, Expr newcomer) const {
+    DenseSet<Expr> products;
+    auto isOpaque = [&](Expr tensor) { return known.contains(tensor); };
+    auto add = [&](Expr member) {
+      for (Expr read : footprintOf(definitions, member, isOpaque))
+        if (definitions.findRead(read) && (read == member || !isOpaque(read.tensor())) &&
+            costs.at(read.tensor()).isMatrixProduct)
+          products.insert(read.tensor());
+      return products.size();
+    };
+    llvm::for_each(plan.group.members(), add);
+    size_t before = products.size();
+    return add(newcomer) <= std::max(before, kMostProducts);
   }
 
   bool sharesWork(Expr a, Expr b) const {

@@ -46,10 +46,6 @@ public:
       return term;
     Expr left = productOf(sides->left, program.getContext()),
          right = productOf(sides->right, program.getContext());
-    if (rankOf(sides->column, right) < rankOf(sides->row, left)) {
-      std::swap(left, right);
-      std::swap(sides->left, sides->right);
-    }
     if (deviceOf(program).gpu && realElementOf(program) == Element::F32) {
       std::optional<Element> narrow = typeFor(*sides, left, right);
       if (explained.insert(term).second)
@@ -65,14 +61,6 @@ public:
   }
 
 private:
-  /// Whichever way the spec orders a product, the left side has the rows that the kernel's products share: a
-  /// parallel index before a loop's, that of a nested product first, and else the result's slower index.
-  std::pair<bool, ptrdiff_t> rankOf(Expr own, Expr side) const {
-    const Expr *position = llvm::find(kernel.parallel, own);
-    return {position == kernel.parallel.end() || !side.contains(Kind::Sum),
-            position - kernel.parallel.begin()};
-  }
-
   std::optional<Element> typeFor(const Sides &sides, Expr left, Expr right) const {
     for (Element narrow : {Element::F16, Element::BF16})
       if (holdsExactly(narrow, sides.left) && holdsExactly(narrow, sides.right))

@@ -16,5 +16,6 @@ include(cmake/Tests.cmake)
 
 nautilus_add_subdirectories(lib)
 nautilus_add_subdirectories(tools)
+nautilus_add_subdirectories(benchmarks)
 enable_testing()
 nautilus_add_subdirectories(test)

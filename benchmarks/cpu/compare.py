@@ -17,15 +17,6 @@ import torch
 from cases import GROUPS, Case, Run, operands
 from compiled import Compiled, bridge, compile_module
 
-# The peers' best settings, which are read as a process starts: results come from memory that is already mapped,
-# and threads keep polling between calls, though not on into the next contender's turn.
-SETTINGS = {
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": "8000000000",
-    "KMP_BLOCKTIME": "10",
-    "OPENBLAS_THREAD_TIMEOUT": "24",
-    "LD_PRELOAD": f"{sys.prefix}/lib/libsleef.so",  # without it, Inductor finds no vector instructions
-}
 PAUSE_SECONDS = 0.02
 
 
@@ -122,16 +113,37 @@ def processor() -> str:
     return names[0].partition(":")[2].strip() if names else os.uname().machine
 
 
+def restart_with_best_settings(blas: str) -> None:
+    """The peers read their settings as a process starts."""
+    libraries = ["libsleef.so"]  # without it, Inductor finds no vector instructions
+    libraries += ["libopenblas.so.0"] * (blas == "openblas")
+    settings = {
+        "LD_PRELOAD": " ".join(f"{sys.prefix}/lib/{name}" for name in libraries),
+        # Results come from memory that is already mapped.
+        "MALLOC_MMAP_MAX_": "0",
+        "MALLOC_TRIM_THRESHOLD_": "8000000000",
+        # Threads keep polling between calls, though not on into the next contender's turn.
+        "KMP_BLOCKTIME": "10",
+    }
+    # In some virtual machines OpenBLAS overlooks AVX-512.
+    if torch.backends.cpu.get_cpu_capability() == "AVX512":
+        settings["OPENBLAS_CORETYPE"] = "SkylakeX"
+    if any(os.environ.get(name) != value for name, value in settings.items()):
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | settings)
+
+
 def main() -> None:
-    if any(os.environ.get(name) != value for name, value in SETTINGS.items()):
-        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | SETTINGS)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", choices=[*GROUPS, "other"], help="all by default")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.15, help="the least length of a turn")
     parser.add_argument("--cpu-time", action="store_true", help="one thread by its own clock, for a busy machine")
+    parser.add_argument(
+        "--blas", choices=["openblas", "mkl"], default="openblas", help="PyTorch's; off Intel, MKL runs at half speed"
+    )
     options = parser.parse_args()
+    restart_with_best_settings(options.blas)
     threads = 1 if options.cpu_time else options.threads
     timer = Timer(options.rounds, options.seconds, time.thread_time if options.cpu_time else time.perf_counter)
     torch.set_num_threads(threads)
@@ -139,7 +151,8 @@ def main() -> None:
     torch.manual_seed(0)
 
     peak = bridge.benchmarkPeak(threads) / min(timer.race([partial(bridge.benchmarkPeak, threads)])[0])
-    print(f"{processor()}, {threads} threads, FMA peak {peak / 1e9:.0f} GFLOP/s, PyTorch {torch.__version__}")
+    print(f"{processor()}, {threads} threads, FMA peak {peak / 1e9:.0f} GFLOP/s, ", end="")
+    print(f"PyTorch {torch.__version__} on {options.blas}")
     chosen = options.groups or [*GROUPS, "other"]
     header("Case", "Nautilus, ms", "Peers, ms", "Ratio", "Of peak", "Compile, s")
     ratios = {

@@ -2,6 +2,6 @@
 channels: [conda-forge]
 dependencies:
   - python=3.13
-  - pytorch-cpu=2.14.1=cpu_mkl*
-  - libopenblas=0.3.34
+  - pytorch=2.14.1=cpu_mkl*
+  - libopenblas=0.3.34=openmp*
   - numpy

@@ -18,7 +18,7 @@ using Extents = llvm::SmallMapVector<Expr, int64_t, 8>;
 // In cycles.
 constexpr double kOperationCost = 4, kAcrossLanesCost = 10, kGatheredElementCost = 1.5,
                  kSecondThreadCost = 5000;
-constexpr double kBytesPerCycle = 24, kRowStartBytes = 128;
+constexpr double kBytesPerCycle = 16, kCachedBytesPerCycle = 64, kRowStartBytes = 32;
 constexpr int64_t kLargestExtent = 4096, kLargestSplitExtent = 256;
 /// A mask is taken to leave a band no wider than this.
 constexpr double kMaskedWidth = 1024;
@@ -31,6 +31,7 @@ struct Work {
   double cyclesPerVector = 0;
   Expr tensor;                  // Access
   SmallVector<Expr> subscripts; // Access
+  bool isSecondPass = false;    // Access
   Indices kept, lhs, rhs;       // Reduction; a sum of products has factors
 };
 
@@ -66,7 +67,7 @@ public:
 
   Extents search() const {
     Extents best;
-    for (int64_t start : {1, 16, 128}) {
+    for (int64_t start : {1, 16, 128, 1024}) {
       Extents extents;
       for (Expr index : llvm::make_first_range(lengths))
         extents[index] = *std::prev(llvm::upper_bound(candidatesOf(index), start));
@@ -163,7 +164,7 @@ private:
       add(operand, loops);
     Work work{Work::Pointwise, indices, SmallVector<Expr>(loops), cyclesOf(expr.kind())};
     if (expr.is(Kind::Read))
-      work = {Work::Access, indices, work.loops, 0, expr.tensor(), SmallVector<Expr>(expr.subscripts())};
+      work = {Work::Access, indices, work.loops, 0, expr.tensor(), SmallVector<Expr>(expr.subscripts()), !accessed.insert(expr.tensor()).second};
     auto *alike = llvm::find_if(works, [&](const Work &other) {
       return other.type == Work::Pointwise && work.type == Work::Pointwise && other.indices == work.indices &&
              other.loops == work.loops;
@@ -244,7 +245,23 @@ private:
       if (extent < typicalValue(dimension, program))
         break;
     }
-    return (points * bytesOf(work.tensor.element()) + points / run * kRowStartBytes) / kBytesPerCycle;
+    double bytes = points * bytesOf(work.tensor.element()), whole = bytesOf(work.tensor.element());
+    for (Expr dimension : work.tensor.shape())
+      whole *= typicalValue(dimension, program);
+    double cycles = (bytes + points / run * kRowStartBytes) /
+                    (whole <= device.cpu->l2Bytes / 4.0 ? kCachedBytesPerCycle : kBytesPerCycle);
+    if (bytes > device.cpu->l1Bytes)
+      cycles += bytes / kCachedBytesPerCycle;
+    // A tile over the tensor's edge is copied first.
+    for (Expr index : work.indices)
+      if (lengths.lookup(index) % extents.lookup(index))
+        cycles += 2 * bytes / kBytesPerCycle / tilesOf(index, extents);
+    // A second pass finds what the task has read, and the next task's rows, while they fit the cache.
+    if (work.isSecondPass) {
+      double read = bytes * tilesOf(ArrayRef(work.loops).drop_front(parallel.size()), extents);
+      cycles *= std::min(1.0, 0.25 + 2 * read / device.cpu->l2Bytes);
+    }
+    return cycles;
   }
 
   double reductionCycles(const Work &work, const Extents &extents) const {
@@ -273,6 +290,8 @@ private:
         once += vectors * (work.cyclesPerVector + (bytes > device.cpu->l1Bytes ? 0.5 : 0));
       } else if (work.type == Work::Access) {
         once += accessCycles(work, extents);
+        // The next box is prefetched beside this one.
+        bytes *= work.loops.size() > parallel.size() ? 2 : 1;
       } else {
         once += reductionCycles(work, extents);
         if (!work.lhs.empty())
@@ -284,7 +303,7 @@ private:
     // A tile on a mask's edge is computed whole.
     for (Expr index : masked)
       if (masked.size() > 1 && extents.lookup(index) > 1)
-        total *= 1 + 0.5 * extents.lookup(index) / std::min<double>(lengths.lookup(index), kMaskedWidth);
+        total *= 1 + 0.8 * extents.lookup(index) / std::min<double>(lengths.lookup(index), kMaskedWidth);
     total *= 1 + 0.01 * std::pow(footprint / device.cpu->l2Bytes, 3);
     double tasks = tilesOf(parallel, extents);
     total *= 1 + 0.5 / tasks + 0.1 * std::max(0.0, device.processors / tasks - 1);
@@ -299,7 +318,7 @@ private:
   Indices split, scalar;
   llvm::StringMap<Indices> stateIndices;
   SmallVector<Work, 0> works;
-  DenseSet<Expr> seen;
+  DenseSet<Expr> seen, accessed;
 };
 
 } // namespace

@@ -76,6 +76,12 @@ void Code::store(Value value, Value pointer) {
   LLVM::StoreOp::create(*this, value, pointer, of(value).width() / 8);
 }
 
+void Code::storePastCache(Value vector, Value pointer) {
+  vector = toStored(vector);
+  LLVM::StoreOp::create(*this, vector, pointer, std::min<unsigned>(64, lanes * of(vector).width() / 8))
+      .setNontemporal(true);
+}
+
 Block *Code::newBlock(TypeRange arguments) {
   Block &block = getBlock()->getParent()->emplaceBlock();
   for (Type type : arguments)

@@ -35,6 +35,8 @@ public:
   mlir::Value fromStored(mlir::Value value, Element element);
   mlir::Value load(mlir::Value pointer, Element element, bool vector);
   void store(mlir::Value value, mlir::Value pointer);
+  /// The pointer is aligned to the vector's size, or to a cache line.
+  void storePastCache(mlir::Value vector, mlir::Value pointer);
 
   /// Runs `body` from `first` to before `end`, handing what it returns to the next trip.
   Values loop(mlir::Value first, mlir::Value end, mlir::Value step, mlir::ValueRange start,

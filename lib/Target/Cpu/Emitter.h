@@ -42,6 +42,17 @@ struct Scope {
   std::map<std::pair<void *, llvm::SmallVector<int64_t, 4>>, mlir::Value> known;
 };
 
+/// The boxes that a block's next run will read. Counters are pointers to words on the stack.
+struct Prefetcher {
+  struct Stream {
+    Memory box;
+    mlir::Value counter;
+  };
+  llvm::SmallVector<Stream, 0> streams;
+  mlir::Value progress;
+  double cycles = 1, share = 0; // the block's estimated time, and the current nest's part of it
+};
+
 class Emitter {
 public:
   Emitter(tile::KernelOp kernel, const Plan &plan);
@@ -50,11 +61,11 @@ public:
 
 private:
   // Kernel.cpp
-  void emitBlock(mlir::Block &block);
+  Values emitBlock(mlir::Block &block);
   void emitOperation(mlir::Operation *op);
   void emitLoop(mlir::scf::ForOp loop);
   void emitBranch(mlir::scf::IfOp branch);
-  Values emitBody(mlir::Block &block);
+  Values emitYield(mlir::scf::YieldOp yield);
   void define(mlir::ValueRange values, mlir::ValueRange scalarValues);
 
   // Elements.cpp: a vector where the tile has the scope's vector axis, else a scalar.
@@ -97,6 +108,19 @@ private:
   void emitStore(tile::StoreOp store);
   void storeRow(tile::StoreOp store, Axis axis, Point point);
 
+  // Prefetch.cpp
+  double typicalBytesOf(Expr tensor) const;
+  mlir::Value recompute(mlir::Value scalar, llvm::DenseMap<mlir::Value, mlir::Value> &known);
+  llvm::DenseMap<mlir::Value, mlir::Value> nextCounters(tile::LoadOp load);
+  std::optional<Memory> nextBox(tile::LoadOp load);
+  Prefetcher startPrefetcher(mlir::Block &block);
+  /// Each says which nest comes next.
+  void paceBy(mlir::Operation *op);
+  void paceByCopyOf(mlir::Value tile);
+  bool isPrefetching() const;
+  /// Called by a nest, at a place that stands for this share of its work.
+  void prefetch(double share);
+
   tile::KernelOp kernel;
   ProgramOp program;
   const Plan &plan;
@@ -109,6 +133,9 @@ private:
   std::map<const void *, Tensor> tensors;
   llvm::DenseMap<mlir::Value, mlir::Value> scalars;
   llvm::DenseMap<mlir::Value, Memory> memories;
+  Prefetcher prefetcher;
+  llvm::DenseMap<Expr, mlir::Block *> firstReads;
+  bool bypassesCache = false;
 };
 
 /// The axes but one.

@@ -37,6 +37,9 @@ void Emitter::emit() {
     scalars[kernel.getBody()->getArgument(0)] = task;
     emitBlock(*kernel.getBody());
   });
+  // Stores that bypass the cache are not ordered with those that tell the pool of the end.
+  if (bypassesCache && StringRef(plan.cpu.triple).starts_with("x86"))
+    LLVM::CallIntrinsicOp::create(code, code.getStringAttr("llvm.x86.sse.sfence"), ValueRange());
   LLVM::ReturnOp::create(code, ValueRange());
   LLVM::BrOp::create(entry, body);
   interface.tasks = kernel.getTasks();
@@ -55,26 +58,34 @@ void Emitter::define(ValueRange values, ValueRange scalarValues) {
     Memory home = isView(value) ? view(value.getDefiningOp<tile::LoadOp>())
                                 : memoryAt(plan.placementOf(value), value.getType());
     memories[value] = home;
+    paceByCopyOf(value);
     for (const Placement &place : plan.copiesOf(value))
       copy(memoryAt(place, value.getType()), home);
   }
 }
 
-void Emitter::emitBlock(Block &block) {
-  for (Operation &op : block)
-    if (!isa<scf::YieldOp>(op))
+/// Gives the scalars that the block yields, and puts the tiles in place.
+Values Emitter::emitBlock(Block &block) {
+  Prefetcher outer = std::exchange(prefetcher, startPrefetcher(block));
+  Values results;
+  for (Operation &op : block) {
+    paceBy(&op);
+    if (auto yield = dyn_cast<scf::YieldOp>(op))
+      results = emitYield(yield);
+    else
       emitOperation(&op);
+  }
+  prefetcher = std::move(outer);
+  return results;
 }
 
-/// Runs a block of a loop or branch, puts the tiles that it yields in place, and gives the scalars.
-Values Emitter::emitBody(Block &block) {
-  emitBlock(block);
-  MutableArrayRef<OpOperand> yielded = block.getTerminator()->getOpOperands();
+Values Emitter::emitYield(scf::YieldOp yield) {
+  MutableArrayRef<OpOperand> yielded = yield->getOpOperands();
   for (OpOperand &operand : yielded)
     if (const Placement *waiting = plan.stagingOf(operand))
       assign(*waiting, operand.get());
   Values results;
-  for (auto [operand, result] : llvm::zip_equal(yielded, block.getParentOp()->getResults())) {
+  for (auto [operand, result] : llvm::zip_equal(yielded, yield->getParentOp()->getResults())) {
     if (!isTile(result))
       results.push_back(scalars.at(operand.get()));
     else if (const Placement *waiting = plan.stagingOf(operand))
@@ -97,15 +108,15 @@ void Emitter::emitLoop(scf::ForOp loop) {
                              scalars.at(loop.getStep()), start, [&](Number position, const Values &carried) {
                                scalars[loop.getInductionVar()] = position;
                                define(loop.getRegionIterArgs(), carried);
-                               return emitBody(*loop.getBody());
+                               return emitBlock(*loop.getBody());
                              });
   define(loop.getResults(), results);
 }
 
 void Emitter::emitBranch(scf::IfOp branch) {
   Values results = code.choose(
-      scalars.at(branch.getCondition()), [&] { return emitBody(*branch.thenBlock()); },
-      [&] { return branch.elseBlock() ? emitBody(*branch.elseBlock()) : Values(); });
+      scalars.at(branch.getCondition()), [&] { return emitBlock(*branch.thenBlock()); },
+      [&] { return branch.elseBlock() ? emitBlock(*branch.elseBlock()) : Values(); });
   define(branch.getResults(), results);
 }
 

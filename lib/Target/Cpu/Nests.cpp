@@ -40,6 +40,7 @@ void Emitter::fill(const Memory &to, int64_t interleaving,
   Axis unit = *tile::findAxis(to.axes, to.unit);
   forEachPoint(without(to.axes, to.unit), {}, [&](const Point &row) {
     forEachBlock(unit, interleaving * plan.lanes, row, [&](const Point &block, int64_t length) {
+      prefetch(length / pointsOf(to.axes));
       // All loads come before any store, as the tile may overwrite one that it reads.
       Scope scope{to.unit};
       Values vectors;
@@ -89,6 +90,7 @@ void Emitter::transpose(const Memory &to, const Memory &from) {
     return corner;
   };
   auto square = [&](const Point &corner) {
+    prefetch(plan.lanes * plan.lanes / pointsOf(to.axes));
     Values rows;
     for (int64_t n = 0; n < plan.lanes; ++n)
       rows.push_back(code.toStored(code.load(addressOf(from, row(corner, down, n)), from.element, true)));

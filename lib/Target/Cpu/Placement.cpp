@@ -8,7 +8,6 @@ using namespace mlir;
 
 namespace nautilus::cpu {
 
-static constexpr int64_t kLineBytes = 64;
 /// Sizes stop growing here, far past what the lowering accepts, so that none overflows.
 static constexpr double kSaturated = 1e12;
 

@@ -17,6 +17,8 @@ using tile::Axes;
 using tile::Axis;
 using AxisName = mlir::StringAttr;
 
+inline constexpr int64_t kLineBytes = 64;
+
 /// An expression of element-wise operations, down to what it reads from memory.
 struct Cone {
   /// Kept tiles and views.
@@ -57,6 +59,7 @@ public:
   bool isFused(mlir::Value tile) const { return fused.contains(tile); }
   /// The reduction whose nest also computes and keeps this tile, if any.
   tile::ReduceOp keptBy(mlir::Value tile) const;
+  llvm::ArrayRef<Nest> getNests() const { return nests; }
   Cone coneOf(mlir::ValueRange roots) const;
   /// Of an operation's own nest.
   Cone coneOf(mlir::Operation *op) const;

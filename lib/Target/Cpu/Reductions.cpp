@@ -11,6 +11,8 @@ using namespace mlir;
 
 namespace nautilus::cpu {
 
+static constexpr int64_t kTermsBetweenPrefetches = 16;
+
 class Emitter::Reduction {
 public:
   Reduction(Emitter &emitter, Operation *op)
@@ -18,6 +20,7 @@ public:
         result(op->getResult(0)), kind(dot ? Kind::Sum : cast<tile::ReduceOp>(op).getReduction()),
         block(plan.registerBlockOf(op)) {
     Axes axes = tile::allAxesOf(op->getOperands());
+    points = pointsOf(axes);
     vectorAxis = *tile::findAxis(axes, plan.vectorAxisOf(axes));
     for (Axis axis : without(without(axes, vectorAxis.name), block.rowAxis))
       (hasAxis(result, axis.name) ? outer : reduced).push_back(axis);
@@ -84,6 +87,25 @@ private:
       scalar = value;
   }
 
+  /// Runs over the reduced axes, and pauses now and then to prefetch.
+  Values forEachTerm(const Point &corner, const Values &sums, int64_t results,
+                     function_ref<Values(const Point &, Values)> body) {
+    if (reduced.empty() || !emitter.isPrefetching())
+      return emitter.forEachPoint(reduced, corner, sums, body);
+    Axis inner = reduced.back();
+    int64_t stretch = inner.extent % kTermsBetweenPrefetches ? inner.extent : kTermsBetweenPrefetches;
+    return emitter.forEachPoint(ArrayRef(reduced).drop_back(), corner, sums, [&](Point point, const Values &running) {
+      auto runStretch = [&](Number first, const Values &before) {
+        emitter.prefetch(results * stretch / points);
+        return code.loop(first, first + stretch, code.index(1), before, [&](Number position, Values carried) {
+          point[inner.name] = {position};
+          return body(point, std::move(carried));
+        });
+      };
+      return code.loop(code.index(0), code.index(inner.extent), code.index(stretch), running, runStretch);
+    });
+  }
+
   /// Each lane is a result of its own.
   void reduceInLanes(const Point &corner, int64_t rows, int64_t vectors) {
     auto nth = [&](const Point &point, int64_t n) { return pointOf(point, n / vectors, n % vectors); };
@@ -91,7 +113,7 @@ private:
     Values sums;
     for (int64_t n = 0; n < rows * vectors; ++n)
       sums.push_back(dot ? emitter.elementAt(dot.getAccumulator(), nth(corner, n), start) : identity());
-    sums = emitter.forEachPoint(reduced, corner, sums, [&](const Point &point, Values running) {
+    sums = forEachTerm(corner, sums, rows * vectors * plan.lanes, [&](const Point &point, Values running) {
       Scope scope{vectorAxis.name};
       for (auto [n, sum] : llvm::enumerate(running))
         sum = accumulate(sum, nth(point, n), scope);
@@ -103,6 +125,8 @@ private:
 
   /// Adds in `length` elements of each row from `base` on.
   Values accumulateStretch(Point point, Number base, int64_t length, Values sums) {
+    if (length)
+      emitter.prefetch(length * std::ssize(sums) / points / block.vectors);
     point[vectorAxis.name] = {base, block.vectors * plan.lanes};
     Scope scope{vectorAxis.name};
     for (auto [n, sum] : llvm::enumerate(sums)) {
@@ -150,6 +174,7 @@ private:
   RegisterBlock block;
   Axis vectorAxis;
   Axes outer, reduced;
+  double points;
 };
 
 void Emitter::emitReduction(Operation *op) {

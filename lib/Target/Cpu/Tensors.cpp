@@ -181,11 +181,20 @@ void Emitter::storeRow(tile::StoreOp store, Axis axis, Point point) {
   if (mask && !hasAxis(mask, axis.name))
     inside = inside & code.of(elementAt(std::exchange(mask, nullptr), point, outside));
   Value row = code.advance(tensor.pointer, tensor.element, elements + offset);
+  // A result too large for the cache goes past it, which saves reading each line before it is written.
+  int64_t vectorBytes = plan.lanes * bytesOf(tensor.element);
+  Number bypasses = code.truth(false);
+  if (typicalBytesOf(store.getTensor()) >= deviceOf(program).lastCacheBytes && vectorBytes >= 16 &&
+      axis.extent * bytesOf(tensor.element) % kLineBytes == 0) {
+    bypasses = (code.of(LLVM::PtrToIntOp::create(code, code.getI64Type(), row)) & (kLineBytes - 1)).equals(0);
+    bypassesCache = true;
+  }
   auto [first, end] = clip(offset, code.of(tensor.shape.back()), axis.extent);
   code.loop(first & -plan.lanes, select(inside, end, 0), plan.lanes,
             [&, first = first, end = end](Number base) {
               point[axis.name] = {base, plan.lanes};
-              Scope scope{axis.name};
+              prefetch(plan.lanes / pointsOf(tile::axesOf(store.getValue())));
+    Scope scope{axis.name};
               Value value = elementAt(store.getValue(), point, scope),
                     pointer = code.advance(row, tensor.element, base);
               auto masked = [&] {
@@ -194,7 +203,7 @@ void Emitter::storeRow(tile::StoreOp store, Axis axis, Point point) {
                                             mask ? lanes & code.of(elementAt(mask, point, scope)) : lanes, 1);
               };
               Number whole = mask ? code.truth(false) : (base >= first) & (base + plan.lanes <= end);
-              code.branch(whole, [&] { code.store(value, pointer); }, masked);
+              code.branch(whole, [&] { code.branch(bypasses, [&] { code.storePastCache(value, pointer); }, [&] { code.store(value, pointer); }); }, masked);
             });
 }
 

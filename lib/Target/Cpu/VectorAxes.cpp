@@ -11,7 +11,7 @@ namespace nautilus::cpu {
 namespace {
 
 // In instructions for each vector.
-constexpr double kTransposeCost = 6, kAcrossLanesCost = 10;
+constexpr double kTransposeCost = 8, kAcrossLanesCost = 10;
 constexpr double kUnknownTrips = 16;
 /// A factor that meets more rows than this is packed before a product reads it.
 constexpr double kRowsWithoutPacking = 12;

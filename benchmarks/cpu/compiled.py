@@ -27,7 +27,9 @@ def compile_module(entry: str, sizes: dict[str, int], flags: Sequence[str] = ())
         listed = ",".join(f"{name}={value}" for name, value in sizes.items())
         command = [str(BUILD / "bin" / "nautilus-run"), str(HERE / "specs.mlir"), "--entry", entry, "--size", listed]
         start = time.perf_counter()
-        subprocess.run([*command, "--no-cache", "--emit", "module", "-o", str(path), *flags], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [*command, "--no-cache", "--emit", "module", "-o", str(path), *flags], check=True, stdout=subprocess.DEVNULL
+        )
         return path.read_bytes(), time.perf_counter() - start
 
 

@@ -32,6 +32,7 @@ struct Work {
   Expr tensor;                  // Access
   SmallVector<Expr> subscripts; // Access
   bool isSecondPass = false;    // Access
+  bool isReadInPlace = false;   // Access: a factor whose rows are summed over needs no packing
   Indices kept, lhs, rhs;       // Reduction; a sum of products has factors
 };
 
@@ -139,8 +140,12 @@ private:
     if (kind == Kind::Sum && term.is(Kind::Mul)) {
       work.lhs = indicesOf(term.operand(0));
       work.rhs = indicesOf(term.operand(1));
+      size_t first = works.size();
       add(term.operand(0), loops);
       add(term.operand(1), loops);
+      for (Work &inner : llvm::drop_begin(works, first))
+        inner.isReadInPlace |= inner.loops == loops && !inner.subscripts.empty() && work.lhs != work.rhs &&
+                               llvm::is_contained(binders, inner.subscripts.back());
     } else {
       add(term, loops);
     }
@@ -164,7 +169,13 @@ private:
       add(operand, loops);
     Work work{Work::Pointwise, indices, SmallVector<Expr>(loops), cyclesOf(expr.kind())};
     if (expr.is(Kind::Read))
-      work = {Work::Access, indices, work.loops, 0, expr.tensor(), SmallVector<Expr>(expr.subscripts()), !accessed.insert(expr.tensor()).second};
+      work = {Work::Access,
+              indices,
+              work.loops,
+              0,
+              expr.tensor(),
+              SmallVector<Expr>(expr.subscripts()),
+              !accessed.insert(expr.tensor()).second};
     auto *alike = llvm::find_if(works, [&](const Work &other) {
       return other.type == Work::Pointwise && work.type == Work::Pointwise && other.indices == work.indices &&
              other.loops == work.loops;
@@ -185,7 +196,7 @@ private:
     int64_t most = split.contains(index) ? kLargestSplitExtent : kLargestExtent;
     for (int64_t power = 2; power <= most && power / 2 < length; power *= 2) {
       extents.push_back(power);
-      if (power >= 4 && power < most && power < length && !split.contains(index))
+      if (power >= 4 && power < most && length % (power * 3 / 2) == 0 && !split.contains(index))
         extents.push_back(power * 3 / 2);
     }
     if (length <= most && !split.contains(index))
@@ -249,8 +260,10 @@ private:
     for (Expr dimension : work.tensor.shape())
       whole *= typicalValue(dimension, program);
     double cycles = (bytes + points / run * kRowStartBytes) /
-                    (whole <= device.cpu->l2Bytes / 4.0 ? kCachedBytesPerCycle : kBytesPerCycle);
-    if (bytes > device.cpu->l1Bytes)
+                    (whole <= device.cpu->l2Bytes ? kCachedBytesPerCycle : kBytesPerCycle);
+    if (whole <= device.cpu->l1Bytes)
+      cycles /= 4;
+    if (bytes > 1.5 * device.cpu->l1Bytes && !work.isReadInPlace)
       cycles += bytes / kCachedBytesPerCycle;
     // A tile over the tensor's edge is copied first.
     for (Expr index : work.indices)
@@ -259,13 +272,14 @@ private:
     // A second pass finds what the task has read, and the next task's rows, while they fit the cache.
     if (work.isSecondPass) {
       double read = bytes * tilesOf(ArrayRef(work.loops).drop_front(parallel.size()), extents);
-      cycles *= std::min(1.0, 0.25 + 2 * read / device.cpu->l2Bytes);
+      cycles *= std::min(1.0, 0.25 + 4 * read / device.cpu->l2Bytes);
     }
     return cycles;
   }
 
   double reductionCycles(const Work &work, const Extents &extents) const {
     double results = pointsOf(work.kept, extents);
+    double reload = results * realBytes > device.cpu->l1Bytes ? 4 : 2;
     double least = vectorsOf(work.indices, work.indices.getArrayRef(), extents) + results * kAcrossLanesCost;
     for (Expr along : work.kept) {
       double vectors = std::min<double>(llvm::divideCeil(extents.lookup(along), lanes), 4), rows = 1;
@@ -276,14 +290,25 @@ private:
       // Two FMAs or two loads a cycle, with eight sums in flight.
       double step = std::max({rows * vectors, 1.5 * (rows + vectors), 8.0}) / (2 * rows * vectors);
       least = std::min(least, step * vectorsOf(work.indices, along, extents) +
-                                  2 * vectorsOf(work.kept, along, extents));
+                                  reload * vectorsOf(work.kept, along, extents));
     }
     return least;
   }
 
+  /// A loop of one trip is no loop, and lets the work out of those around it too.
+  ArrayRef<Expr> loopsAround(const Work &work, const Extents &extents) const {
+    ArrayRef<Expr> loops = work.loops;
+    while (work.type == Work::Access && loops.size() > parallel.size() &&
+           (!work.indices.contains(loops.back()) || tilesOf(loops.back(), extents) == 1))
+      loops = loops.drop_back();
+    return loops;
+  }
+
   double cycles(const Extents &extents) const {
-    double total = 0, footprint = 0;
+    double total = 0;
+    llvm::SmallDenseMap<Expr, double> footprints; // by the outermost serial loop
     for (const Work &work : works) {
+      ArrayRef<Expr> loops = loopsAround(work, extents);
       double once = kOperationCost, bytes = pointsOf(work.indices, extents) * realBytes;
       if (work.type == Work::Pointwise) {
         double vectors = vectorsOf(work.indices, work.indices.getArrayRef(), extents);
@@ -291,20 +316,26 @@ private:
       } else if (work.type == Work::Access) {
         once += accessCycles(work, extents);
         // The next box is prefetched beside this one.
-        bytes *= work.loops.size() > parallel.size() ? 2 : 1;
+        bytes *= loops.size() > parallel.size() ? 2 : 1;
       } else {
         once += reductionCycles(work, extents);
         if (!work.lhs.empty())
           bytes = pointsOf(work.kept, extents) * realBytes;
       }
-      footprint += bytes;
-      total += once * tilesOf(work.loops, extents);
+      footprints[work.loops.size() > parallel.size() ? work.loops[parallel.size()] : Expr()] += bytes;
+      total += once * tilesOf(loops, extents);
     }
+    double footprint = 0;
+    for (double bytes : llvm::make_second_range(footprints))
+      footprint = std::max(footprint, bytes);
+    // Each further axis is a further loop in every nest.
+    for (int64_t extent : llvm::make_second_range(extents))
+      total *= extent > 1 ? 1.02 : 1;
     // A tile on a mask's edge is computed whole.
     for (Expr index : masked)
       if (masked.size() > 1 && extents.lookup(index) > 1)
         total *= 1 + 0.8 * extents.lookup(index) / std::min<double>(lengths.lookup(index), kMaskedWidth);
-    total *= 1 + 0.01 * std::pow(footprint / device.cpu->l2Bytes, 3);
+    total *= 1 + 0.006 * std::pow(footprint / device.cpu->l2Bytes, 3);
     double tasks = tilesOf(parallel, extents);
     total *= 1 + 0.5 / tasks + 0.1 * std::max(0.0, device.processors / tasks - 1);
     return total + (tasks > 1 ? kSecondThreadCost : 0);

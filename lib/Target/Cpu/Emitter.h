@@ -103,6 +103,9 @@ private:
   Access locate(const Tensor &tensor, mlir::ValueRange offsets, mlir::ArrayAttr along, const Point &point,
                 Scope &scope);
   mlir::Value gather(tile::LoadOp load, const Point &point, Scope &scope);
+  /// Finds how much of each axis can reach a tensor, so that a task at an edge computes no more.
+  void findLimits();
+  Number limitOf(Axis axis);
   Memory view(tile::LoadOp load);
   void copyClipped(tile::LoadOp load, const Memory &to, const Memory &from);
   void emitStore(tile::StoreOp store);
@@ -133,6 +136,7 @@ private:
   std::map<const void *, Tensor> tensors;
   llvm::DenseMap<mlir::Value, mlir::Value> scalars;
   llvm::DenseMap<mlir::Value, Memory> memories;
+  llvm::DenseMap<AxisName, mlir::Value> limits;
   Prefetcher prefetcher;
   llvm::DenseMap<Expr, mlir::Block *> firstReads;
   bool bypassesCache = false;

@@ -35,6 +35,7 @@ void Emitter::emit() {
   code.setInsertionPointToEnd(body);
   code.loop(first->getArgument(1), first->getArgument(2), 1, [&](Number task) {
     scalars[kernel.getBody()->getArgument(0)] = task;
+    findLimits();
     emitBlock(*kernel.getBody());
   });
   // Stores that bypass the cache are not ordered with those that tell the pool of the end.

@@ -9,7 +9,7 @@ Values Emitter::forEachPoint(ArrayRef<Axis> axes, Point point, Values carried,
                              function_ref<Values(const Point &, Values)> body) {
   if (axes.empty())
     return body(point, std::move(carried));
-  return code.loop(code.index(0), code.index(axes[0].extent), code.index(1), carried,
+  return code.loop(code.index(0), limitOf(axes[0]), code.index(1), carried,
                    [&](Number position, Values inner) {
                      point[axes[0].name] = {position};
                      return forEachPoint(axes.drop_front(), point, std::move(inner), body);
@@ -30,9 +30,10 @@ void Emitter::forEachBlock(Axis axis, int64_t step, Point point,
     point[axis.name] = {base, step};
     body(point, length);
   };
-  code.loop(code.index(0), code.index(whole), step, [&](Number base) { run(base, step); });
+  if (whole)
+    code.loop(code.index(0), atMost(limitOf(axis), whole), step, [&](Number base) { run(base, step); });
   if (whole < axis.extent)
-    run(code.index(whole), axis.extent - whole);
+    code.branch(limitOf(axis) > whole, [&] { run(code.index(whole), axis.extent - whole); });
 }
 
 void Emitter::fill(const Memory &to, int64_t interleaving,
@@ -100,8 +101,8 @@ void Emitter::transpose(const Memory &to, const Memory &from) {
       code.store(rows[n], addressOf(to, row(corner, across, n)));
   };
   forEachPoint(without(without(to.axes, down.name), across.name), {}, [&](Point point) {
-    code.loop(code.index(0), code.index(down.extent), plan.lanes, [&](Number top) {
-      code.loop(code.index(0), code.index(across.extent), plan.lanes, [&](Number left) {
+    code.loop(code.index(0), limitOf(down), plan.lanes, [&](Number top) {
+      code.loop(code.index(0), limitOf(across), plan.lanes, [&](Number left) {
         point[down.name] = {top, plan.lanes};
         point[across.name] = {left, plan.lanes};
         square(point);

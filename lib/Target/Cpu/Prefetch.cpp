@@ -1,6 +1,6 @@
-// While a block's nests compute on one box of a tensor, they ask for the box that the same load will read next,
-// at an even pace. The hardware's prefetchers follow only what is being read, and stop at each page, so without
-// this the memory would idle during the arithmetic, and the arithmetic during the reads.
+// While a block's nests compute on one box of a tensor, they ask for the box that the same load will read
+// next, at an even pace. The hardware's prefetchers follow only what is being read, and stop at each page, so
+// without this the memory would idle during the arithmetic, and the arithmetic during the reads.
 #include "Emitter.h"
 
 #include "nautilus/Analysis/Program.h"
@@ -42,8 +42,10 @@ Value Emitter::recompute(Value scalar, DenseMap<Value, Value> &known) {
   Operation *op = scalar.getDefiningOp();
   if (!isa_and_nonnull<tile::MapOp, tile::CastOp, tile::LoadOp, tile::SizeOp, arith::ConstantOp>(op))
     return scalars.lookup(scalar);
-  auto present = llvm::map_to_vector(op->getOperands(), [&](Value operand) { return scalars.lookup(operand); });
-  auto changed = llvm::map_to_vector(op->getOperands(), [&](Value operand) { return recompute(operand, known); });
+  auto present =
+      llvm::map_to_vector(op->getOperands(), [&](Value operand) { return scalars.lookup(operand); });
+  auto changed =
+      llvm::map_to_vector(op->getOperands(), [&](Value operand) { return recompute(operand, known); });
   Value result = scalars.lookup(scalar);
   if ((!result || present != changed) && !llvm::is_contained(changed, Value())) {
     auto bind = [&](ArrayRef<Value> values) {
@@ -61,12 +63,14 @@ Value Emitter::recompute(Value scalar, DenseMap<Value, Value> &known) {
 /// The counters of the loops around a load, and the task, at the load's next run. They turn like an odometer.
 /// A second pass over a tensor finds it in the cache, and so looks to the next task instead.
 DenseMap<Value, Value> Emitter::nextCounters(tile::LoadOp load) {
-  bool isFirstPass = firstReads.try_emplace(load.getTensor(), load->getBlock()).first->second == load->getBlock();
+  bool isFirstPass =
+      firstReads.try_emplace(load.getTensor(), load->getBlock()).first->second == load->getBlock();
   DenseMap<Value, Value> next;
   Number carry = code.truth(true);
   for (auto loop = load->getParentOfType<scf::ForOp>(); loop && isFirstPass;
        loop = loop->getParentOfType<scf::ForOp>()) {
-    Number now = code.of(scalars.at(loop.getInductionVar())), stepped = now + code.of(scalars.at(loop.getStep()));
+    Number now = code.of(scalars.at(loop.getInductionVar())),
+           stepped = now + code.of(scalars.at(loop.getStep()));
     Number wraps = stepped >= code.of(scalars.at(loop.getUpperBound()));
     next[loop.getInductionVar()] =
         select(carry, select(wraps, code.of(scalars.at(loop.getLowerBound())), stepped), now);
@@ -131,7 +135,9 @@ void Emitter::paceBy(Operation *op) {
   prefetcher.share = cycles / prefetcher.cycles;
 }
 
-void Emitter::paceByCopyOf(Value tile) { prefetcher.share = cyclesOfCopy(tile, plan.lanes) / prefetcher.cycles; }
+void Emitter::paceByCopyOf(Value tile) {
+  prefetcher.share = cyclesOfCopy(tile, plan.lanes) / prefetcher.cycles;
+}
 
 bool Emitter::isPrefetching() const { return prefetcher.progress && prefetcher.share >= kLeastShare; }
 

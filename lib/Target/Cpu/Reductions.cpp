@@ -94,16 +94,18 @@ private:
       return emitter.forEachPoint(reduced, corner, sums, body);
     Axis inner = reduced.back();
     int64_t stretch = inner.extent % kTermsBetweenPrefetches ? inner.extent : kTermsBetweenPrefetches;
-    return emitter.forEachPoint(ArrayRef(reduced).drop_back(), corner, sums, [&](Point point, const Values &running) {
-      auto runStretch = [&](Number first, const Values &before) {
-        emitter.prefetch(results * stretch / points);
-        return code.loop(first, first + stretch, code.index(1), before, [&](Number position, Values carried) {
-          point[inner.name] = {position};
-          return body(point, std::move(carried));
+    return emitter.forEachPoint(
+        ArrayRef(reduced).drop_back(), corner, sums, [&](Point point, const Values &running) {
+          auto runStretch = [&](Number first, const Values &before) {
+            emitter.prefetch(results * stretch / points);
+            return code.loop(first, first + stretch, code.index(1), before,
+                             [&](Number position, Values carried) {
+                               point[inner.name] = {position};
+                               return body(point, std::move(carried));
+                             });
+          };
+          return code.loop(code.index(0), code.index(inner.extent), code.index(stretch), running, runStretch);
         });
-      };
-      return code.loop(code.index(0), code.index(inner.extent), code.index(stretch), running, runStretch);
-    });
   }
 
   /// Each lane is a result of its own.

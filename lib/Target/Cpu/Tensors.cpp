@@ -98,6 +98,39 @@ static std::pair<Number, Number> clip(Number offset, Number dimension, int64_t e
   return {atLeast(-offset, 0), atMost(dimension - offset, extent)};
 }
 
+/// If nothing is reduced along an axis, each of its points affects only what is stored at that point.
+void Emitter::findLimits() {
+  DenseSet<AxisName> unlimited;
+  DenseMap<Value, Value> known;
+  auto visitStore = [&](tile::StoreOp store, Axis axis) {
+    size_t n = llvm::find(store.getAlong(), axis.name) - store.getAlong().begin();
+    Value given = n < store.getAlong().size() ? store.getOffsets()[n] : nullptr;
+    Value offset = given && !isTile(given) ? recompute(given, known) : nullptr;
+    if (!offset || store.getTensor().shape()[n].asInteger().value_or(1) % axis.extent == 0)
+      return (void)unlimited.insert(axis.name);
+    Number end = clip(code.of(convert(offset, elementOfValue(given), Element::I64)),
+                      code.of(tensorOf(store.getTensor()).shape[n]), axis.extent)
+                     .second;
+    Value &limit = limits[axis.name];
+    limit = limit ? atLeast(end, code.of(limit)) : end;
+  };
+  kernel.walk([&](Operation *op) {
+    for (Axis axis : tile::allAxesOf(op->getOperands())) {
+      if (auto store = dyn_cast<tile::StoreOp>(op))
+        visitStore(store, axis);
+      else if (isa<tile::ReduceOp, tile::DotOp>(op) && !hasAxis(op->getResult(0), axis.name))
+        unlimited.insert(axis.name);
+    }
+  });
+  for (AxisName axis : unlimited)
+    limits.erase(axis);
+}
+
+Number Emitter::limitOf(Axis axis) {
+  Value limit = limits.lookup(axis.name);
+  return limit ? code.of(limit) : code.index(axis.extent);
+}
+
 /// Points into the tensor if the box is inside and its rows are contiguous, and else at a copy filled out
 /// with zeros. So each nest is compiled once, and tests no bounds.
 Memory Emitter::view(tile::LoadOp load) {
@@ -120,6 +153,7 @@ Memory Emitter::view(tile::LoadOp load) {
     elements = elements + offset * stride;
   }
   box.pointer = code.advance(tensor.pointer, tensor.element, elements);
+  prefetcher.share = 0; // the copy is rare, and no nest of the block's
   code.branch(usable, {}, [&] { copyClipped(load, spare, box); });
 
   Memory chosen = spare;
@@ -132,8 +166,9 @@ Memory Emitter::view(tile::LoadOp load) {
 
 void Emitter::copyClipped(tile::LoadOp load, const Memory &to, const Memory &from) {
   const Tensor &tensor = tensorOf(load.getTensor());
-  LLVM::MemsetOp::create(code, to.pointer, code.index(0).resize(8), code.index(plan.placementOf(load).bytes),
-                         false);
+  fill(to, 1, [&](const Point &, Scope &) {
+    return arith::ConstantOp::create(code, code.getZeroAttr(code.storedTypeOf(to.element, true)));
+  });
   struct Span {
     AxisName axis;
     Number first, end, stride;
@@ -194,7 +229,7 @@ void Emitter::storeRow(tile::StoreOp store, Axis axis, Point point) {
             [&, first = first, end = end](Number base) {
               point[axis.name] = {base, plan.lanes};
               prefetch(plan.lanes / pointsOf(tile::axesOf(store.getValue())));
-    Scope scope{axis.name};
+              Scope scope{axis.name};
               Value value = elementAt(store.getValue(), point, scope),
                     pointer = code.advance(row, tensor.element, base);
               auto masked = [&] {
@@ -203,7 +238,14 @@ void Emitter::storeRow(tile::StoreOp store, Axis axis, Point point) {
                                             mask ? lanes & code.of(elementAt(mask, point, scope)) : lanes, 1);
               };
               Number whole = mask ? code.truth(false) : (base >= first) & (base + plan.lanes <= end);
-              code.branch(whole, [&] { code.branch(bypasses, [&] { code.storePastCache(value, pointer); }, [&] { code.store(value, pointer); }); }, masked);
+              code.branch(
+                  whole,
+                  [&] {
+                    code.branch(
+                        bypasses, [&] { code.storePastCache(value, pointer); },
+                        [&] { code.store(value, pointer); });
+                  },
+                  masked);
             });
 }
 

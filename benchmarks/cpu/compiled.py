@@ -20,7 +20,7 @@ bridge.benchmarkMemory.restype = ctypes.c_int64
 bridge.benchmarkPeak.restype = ctypes.c_double
 
 
-def compile_module(entry: str, sizes: dict[str, int], flags: Sequence[str] = ()) -> tuple[bytes, float]:
+def compile_module(entry: str, sizes: dict[str, int]) -> tuple[bytes, float]:
     """The Module, and the seconds that a new process took to make all its variants."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "module"
@@ -28,7 +28,7 @@ def compile_module(entry: str, sizes: dict[str, int], flags: Sequence[str] = ())
         command = [str(BUILD / "bin" / "nautilus-run"), str(HERE / "specs.mlir"), "--entry", entry, "--size", listed]
         start = time.perf_counter()
         subprocess.run(
-            [*command, "--no-cache", "--emit", "module", "-o", str(path), *flags], check=True, stdout=subprocess.DEVNULL
+            [*command, "--no-cache", "--emit", "module", "-o", str(path)], check=True, stdout=subprocess.DEVNULL
         )
         return path.read_bytes(), time.perf_counter() - start
 

@@ -8,7 +8,9 @@ namespace {
 
 constexpr const char *kX86 = "x86_64-unknown-linux-gnu";
 
-CpuFacts avx2() { return {kX86, "x86-64", "+sse4.2,+avx2,+fma,+f16c,+bmi2", 32, 16, 32 << 10, 512 << 10}; }
+CpuFacts sse2() { return {kX86, "x86-64", "", 16, 16, 32 << 10, 256 << 10}; }
+
+CpuFacts avx2() { return {kX86, "x86-64", "+avx2,+fma,+f16c,+bmi2", 32, 16, 32 << 10, 512 << 10}; }
 
 CpuFacts avx512() {
   return {kX86,     "x86-64", avx2().features + ",+avx512f,+avx512vl,+avx512bw,+avx512dq", 64, 32,
@@ -24,11 +26,7 @@ CpuFacts host() {
         return true;
     return false;
   };
-  CpuFacts facts =
-      has("neon")      ? neon()
-      : has("avx512f") ? avx512()
-      : has("avx2") ? avx2()
-                    : CpuFacts{kX86, "x86-64", has("sse4.2") ? "+sse4.2" : "", 16, 16, 32 << 10, 256 << 10};
+  CpuFacts facts = has("neon") ? neon() : has("avx512f") ? avx512() : has("avx2") ? avx2() : sse2();
 #ifdef _SC_LEVEL2_CACHE_SIZE
   if (long bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes >= 16 << 10)
     facts.l1Bytes = bytes;
@@ -50,7 +48,7 @@ Device cpu(std::string name, CpuFacts facts) {
 } // namespace
 
 std::span<const Device> cpuDevices() {
-  static const Device devices[] = {cpu("cpu", host()), cpu("avx2", avx2()), cpu("avx512", avx512()),
+  static const Device devices[] = {cpu("cpu", host()), cpu("sse2", sse2()), cpu("avx2", avx2()), cpu("avx512", avx512()),
                                    cpu("neon", neon())};
   return devices;
 }

@@ -43,13 +43,16 @@ double cyclesOf(Kind kind) {
   return kind >= Kind::Exp && kind <= Kind::Erf ? 4 : 0.25;
 }
 
-/// Whether a subscript only shifts with the index, across a tile of this extent.
-bool staysContiguous(Expr subscript, Expr index, int64_t extent) {
+/// How far a subscript moves with each step of the index inside a tile of this extent, if that is constant.
+std::optional<int64_t> stepOf(Expr subscript, Expr index, int64_t extent) {
   if (std::optional<Affine> affine = affineIn(subscript, index))
-    return affine->stride == 0 || affine->stride == 1;
-  if (subscript.is(Kind::FloorDiv) || subscript.is(Kind::Mod))
-    return subscript.operand(0) == index && subscript.operand(1).asInteger().value_or(1) % extent == 0;
-  return false;
+    return affine->stride;
+  if ((subscript.is(Kind::FloorDiv) || subscript.is(Kind::Mod)) && subscript.operand(0) == index &&
+      subscript.operand(1).asInteger().value_or(1) % extent == 0)
+    return subscript.is(Kind::Mod) ? 1 : 0;
+  auto staysPut = [&](Expr operand) { return stepOf(operand, index, extent) == 0; };
+  return subscript.is(Kind::Read) && llvm::all_of(subscript.subscripts(), staysPut) ? std::optional<int64_t>(0)
+                                                                                   : std::nullopt;
 }
 
 class Model {
@@ -242,16 +245,27 @@ private:
     return share * pointsOf(indices, extents);
   }
 
+  /// Whether the subscript is a scalar, or runs along one axis of the tile.
+  static bool fitsBox(Expr subscript, const Extents &extents) {
+    int axes = 0;
+    for (Expr index : subscript.freeIndices()) {
+      std::optional<int64_t> step = extents.lookup(index) > 1 ? stepOf(subscript, index, extents.lookup(index)) : 0;
+      if (!step || (*step && (*step != 1 || axes++)))
+        return false;
+    }
+    return true;
+  }
+
   double accessCycles(const Work &work, const Extents &extents) const {
     double points = pointsOf(work.indices, extents), run = 1;
+    if (!work.subscripts.empty() && !fitsBox(work.subscripts.back(), extents))
+      return points * kGatheredElementCost;
+    if (!llvm::all_of(work.subscripts, [&](Expr subscript) { return fitsBox(subscript, extents); }))
+      return points * kGatheredElementCost / 3;
     for (auto [subscript, dimension] : llvm::reverse(llvm::zip_equal(work.subscripts, work.tensor.shape()))) {
       int64_t extent = 1;
-      for (Expr index : subscript.freeIndices()) {
-        if (extents.lookup(index) > 1 && run == 1 &&
-            !staysContiguous(subscript, index, extents.lookup(index)))
-          return points * kGatheredElementCost;
+      for (Expr index : subscript.freeIndices())
         extent = std::max(extent, extents.lookup(index));
-      }
       run = std::min(points, run * extent);
       if (extent < typicalValue(dimension, program))
         break;
@@ -336,6 +350,12 @@ private:
       if (masked.size() > 1 && extents.lookup(index) > 1)
         total *= 1 + 0.8 * extents.lookup(index) / std::min<double>(lengths.lookup(index), kMaskedWidth);
     total *= 1 + 0.006 * std::pow(footprint / device.cpu->l2Bytes, 3);
+    // Along a parallel index, the last task stops at the first whole block past the end.
+    for (Expr index : parallel) {
+      int64_t length = lengths.lookup(index), extent = extents.lookup(index);
+      int64_t covered = llvm::alignTo(length, extent);
+      total *= 1.0 * std::min<int64_t>(covered, covered - extent + llvm::alignTo((length - 1) % extent + 1, 4 * lanes)) / covered;
+    }
     double tasks = tilesOf(parallel, extents);
     total *= 1 + 0.5 / tasks + 0.1 * std::max(0.0, device.processors / tasks - 1);
     return total + (tasks > 1 ? kSecondThreadCost : 0);

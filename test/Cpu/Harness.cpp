@@ -27,9 +27,12 @@ MLIRContext *context() {
 }
 
 std::vector<std::string> runnableTargets() {
+  std::vector<std::string> targets = {"cpu"};
   if (llvm::is_contained(hostFeatures(), "avx512f"))
-    return {"cpu", "avx2"};
-  return {"cpu"};
+    targets.emplace_back("avx2");
+  if (llvm::is_contained(hostFeatures(), "avx2"))
+    targets.emplace_back("sse2");
+  return targets;
 }
 
 Kernel::Kernel(const std::string &target, int64_t tasks, bool aligned, const char *precision)

@@ -224,7 +224,7 @@ private:
 
 /// False if the kernel's values grew too large to compare.
 bool check(const std::string &target, unsigned seed) {
-  bool aligned = seed % 3;
+  bool aligned = seed % 5 < 3;
   Kernel kernel(target, kTasks, aligned);
   Generator generator(kernel, seed);
   Contents contents;

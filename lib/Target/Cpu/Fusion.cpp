@@ -1,6 +1,8 @@
 // Which tiles are kept in memory, and so which loop nests a kernel has.
 #include "Plan.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 
 namespace nautilus::cpu {
@@ -8,8 +10,10 @@ namespace {
 
 /// A tile this cheap is computed twice sooner than written and read.
 constexpr int64_t kRecomputedCost = 2;
-/// A register block holds this many rows, so a factor that meets no more is computed only once.
+/// A register block holds this many rows, so a factor that meets no more is computed only once. It must also be
+/// cheap, or it would take the block's registers.
 constexpr double kRowsAtOnce = 6;
+constexpr int64_t kFactorCost = 6;
 
 int64_t costOf(tile::MapOp map) {
   switch (map.getFunction()) {
@@ -30,7 +34,10 @@ int64_t costOf(tile::MapOp map) {
   case Kind::Erf:
     return 40;
   case Kind::FloorDiv:
-  case Kind::Mod:
+  case Kind::Mod: {
+    APInt divisor;
+    return matchPattern(map.getInputs()[1], m_ConstantInt(&divisor)) && divisor.isPowerOf2() ? 2 : 100;
+  }
   case Kind::Pow:
   case Kind::Sin:
   case Kind::Cos:
@@ -84,7 +91,8 @@ bool repeats(Value tile, OpOperand &root) {
   double all = pointsOf(axesOfNest(op));
   bool isLargerFactor =
       dot && points >= pointsOf(tile::axesOf(dot.getLhs())) && points >= pointsOf(tile::axesOf(dot.getRhs()));
-  return all > points * (isLargerFactor ? kRowsAtOnce : 1);
+  int64_t budget = kFactorCost;
+  return all > points * (isLargerFactor && fitsBudget(tile, budget) ? kRowsAtOnce : 1);
 }
 
 } // namespace

@@ -130,7 +130,7 @@ def rows() -> Iterator[Case]:
     ]
     for (entry, weights, function), (m, n) in product(functions, ((4096, 1024), (4096, 4096), (64, 131072))):
         inputs = [torch.randn(m, n), *(torch.randn(n) for _ in range(weights))]
-        peers = {"eager": partial(function, *inputs), "compile": inductor(function, *inputs)}
+        peers: dict[str, Run] = {"eager": partial(function, *inputs), "compile": inductor(function, *inputs)}
         yield Case(entry, {"M": m, "N": n}, inputs, (m, n), 0, peers)
 
 

@@ -48,8 +48,8 @@ Device cpu(std::string name, CpuFacts facts) {
 } // namespace
 
 std::span<const Device> cpuDevices() {
-  static const Device devices[] = {cpu("cpu", host()), cpu("sse2", sse2()), cpu("avx2", avx2()), cpu("avx512", avx512()),
-                                   cpu("neon", neon())};
+  static const Device devices[] = {cpu("cpu", host()), cpu("sse2", sse2()), cpu("avx2", avx2()),
+                                   cpu("avx512", avx512()), cpu("neon", neon())};
   return devices;
 }
 

@@ -51,8 +51,9 @@ std::optional<int64_t> stepOf(Expr subscript, Expr index, int64_t extent) {
       subscript.operand(1).asInteger().value_or(1) % extent == 0)
     return subscript.is(Kind::Mod) ? 1 : 0;
   auto staysPut = [&](Expr operand) { return stepOf(operand, index, extent) == 0; };
-  return subscript.is(Kind::Read) && llvm::all_of(subscript.subscripts(), staysPut) ? std::optional<int64_t>(0)
-                                                                                   : std::nullopt;
+  return subscript.is(Kind::Read) && llvm::all_of(subscript.subscripts(), staysPut)
+             ? std::optional<int64_t>(0)
+             : std::nullopt;
 }
 
 class Model {
@@ -249,7 +250,8 @@ private:
   static bool fitsBox(Expr subscript, const Extents &extents) {
     int axes = 0;
     for (Expr index : subscript.freeIndices()) {
-      std::optional<int64_t> step = extents.lookup(index) > 1 ? stepOf(subscript, index, extents.lookup(index)) : 0;
+      std::optional<int64_t> step =
+          extents.lookup(index) > 1 ? stepOf(subscript, index, extents.lookup(index)) : 0;
       if (!step || (*step && (*step != 1 || axes++)))
         return false;
     }
@@ -354,7 +356,10 @@ private:
     for (Expr index : parallel) {
       int64_t length = lengths.lookup(index), extent = extents.lookup(index);
       int64_t covered = llvm::alignTo(length, extent);
-      total *= 1.0 * std::min<int64_t>(covered, covered - extent + llvm::alignTo((length - 1) % extent + 1, 4 * lanes)) / covered;
+      total *=
+          1.0 *
+          std::min<int64_t>(covered, covered - extent + llvm::alignTo((length - 1) % extent + 1, 4 * lanes)) /
+          covered;
     }
     double tasks = tilesOf(parallel, extents);
     total *= 1 + 0.5 / tasks + 0.1 * std::max(0.0, device.processors / tasks - 1);

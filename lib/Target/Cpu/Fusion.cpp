@@ -10,8 +10,8 @@ namespace {
 
 /// A tile this cheap is computed twice sooner than written and read.
 constexpr int64_t kRecomputedCost = 2;
-/// A register block holds this many rows, so a factor that meets no more is computed only once. It must also be
-/// cheap, or it would take the block's registers.
+/// A register block holds this many rows, so a factor that meets no more is computed only once. It must also
+/// be cheap, or it would take the block's registers.
 constexpr double kRowsAtOnce = 6;
 constexpr int64_t kFactorCost = 6;
 

@@ -64,6 +64,11 @@ def test_attention_in_another_layout(report, target, examples, layout):
     assert outcome["results"][0]["verified"]
 
 
+def test_a_small_result_does_not_make_odd_lengths_slow(report, target, examples):
+    sizes = ["--size=H=2,G=1", "--run-size=B=2,S=33,T=35"]
+    assert report(examples / "attention/causal_gqa.mlir", target, *sizes, "--verify")["variant"] == "aligned"
+
+
 def test_one_key_head_expanded_to_eight(report, target, examples, tmp_path):
     random = np.random.default_rng(0)
     k, v = (np.broadcast_to(random.standard_normal((1, 1, 33, 64)), (1, 8, 33, 64)) for _ in "kv")

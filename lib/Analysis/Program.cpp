@@ -29,15 +29,17 @@ static double typicalElements(Expr tensor, ProgramOp program) {
   return elements;
 }
 
-/// Aligned rows of a dynamic length leave every odd length to the general variant. A small tensor beside large
-/// ones, such as one number for each of their rows, is not worth that, unless a product may take it as a factor.
+/// Aligned rows of a dynamic length leave every odd length to the general variant. A small tensor beside
+/// large ones, such as one number for each of their rows, is not worth that, unless a product may take it as
+/// a factor.
 static bool isWorthAligning(Expr tensor, ProgramOp program) {
   constexpr double kMuchLarger = 16;
   if (tensor.shape().back().isConstant() || (isReal(tensor.element()) && bytesOf(tensor.element()) <= 2))
     return true;
   bool isSmall = false;
   for (Expr other : exprsOf(program.getParameters())) {
-    if (other.shape().empty() || typicalElements(other, program) < kMuchLarger * typicalElements(tensor, program))
+    if (other.shape().empty() ||
+        typicalElements(other, program) < kMuchLarger * typicalElements(tensor, program))
       continue;
     if (other.shape().back() == tensor.shape().back())
       return true;
@@ -53,7 +55,8 @@ Alignment alignmentOf(Expr tensor, ProgramOp program) {
   alignment.contiguousRows = true;
   int64_t wanted = deviceOf(program).rowAlignment;
   if (wanted && (tensor.shape().size() == 1 ||
-                 (typicalValue(tensor.shape().back(), program) % wanted * alignment.bytes % wanted == 0 && isWorthAligning(tensor, program))))
+                 (typicalValue(tensor.shape().back(), program) % wanted * alignment.bytes % wanted == 0 &&
+                  isWorthAligning(tensor, program))))
     alignment.bytes = wanted;
   return alignment;
 }

@@ -9,7 +9,7 @@ import zipfile
 def test_a_pack_passes_right_results_and_fails_wrong_ones(run, request, tmp_path):
     pack, report = tmp_path / "pack.pyz", tmp_path / "report.json"
     script = request.config.rootpath / "benchmarks/hardware/pack.py"
-    choice = ["--checks=^(edges/other_axis|rows/add_rmsnorm_quantise)$", "--times=plain M=4096", "--schedules=2"]
+    choice = ["--checks=^(edges/nan_stays|rows/add_rmsnorm_quantise)$", "--times=plain M=4096 N=4096", "--schedules=2"]
     subprocess.run([sys.executable, "-B", script, "--tool", run.path, "-o", pack, "--jobs=1", *choice], check=True)
 
     with zipfile.ZipFile(pack) as archive:

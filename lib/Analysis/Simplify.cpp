@@ -8,6 +8,9 @@ using namespace mlir;
 
 namespace nautilus {
 
+/// Whether truncating a / b leaves a remainder of the other sign than b.
+static bool fallsShort(double a, double b) { return std::fmod(a, b) * std::copysign(1, b) < 0; }
+
 double evaluateReal(Kind kind, ArrayRef<double> x) {
   double a = x.front(), b = x.back();
   switch (kind) {
@@ -16,8 +19,8 @@ double evaluateReal(Kind kind, ArrayRef<double> x) {
   case Kind::Sub: return a - b;
   case Kind::Mul: return a * b;
   case Kind::Div: case Kind::ExactDiv: return a / b;
-  case Kind::FloorDiv: return b == 0 ? 0 : std::floor(a / b);
-  case Kind::Mod: return b == 0 ? 0 : a - b * std::floor(a / b);
+  case Kind::FloorDiv: return b == 0 ? 0 : std::round((a - std::fmod(a, b)) / b) - fallsShort(a, b);
+  case Kind::Mod: return b == 0 ? 0 : std::fmod(a, b) + (fallsShort(a, b) ? b : 0);
   case Kind::Pow: return std::pow(a, b);
   case Kind::Min: return a < b || std::isnan(a) ? a : b;
   case Kind::Max: return a > b || std::isnan(a) ? a : b;

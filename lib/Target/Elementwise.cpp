@@ -38,7 +38,8 @@ Number realFloorDivideOrMod(Kind function, Number a, Number b) {
   Number overshot = ((remainder < 0) & (b > 0)) | ((remainder > 0) & (b < 0));
   Number result = function == Kind::FloorDiv ? select(overshot, quotient - 1, quotient)
                                              : select(overshot, remainder + b, remainder);
-  return select(b.equals(0), 0, result);
+  // An infinite dividend has no remainder, and so no whole quotient.
+  return select(b.equals(0), 0, select(remainder.equals(remainder), result, remainder));
 }
 
 Number unary(Kind function, Number x) {

@@ -28,6 +28,16 @@ class Outcome:
     message: str
     text: str  # the spec, with the comments that repeat the run
 
+    def is_fault(self):
+        """The language promises finite results, and a NaN that comes from an input.
+
+        Regrouping may turn 0 / 0 into anything, and an infinite input into NaN.
+        """
+        inputs = re.findall(r"^  example .*, -?(nan|inf), ", self.text, re.MULTILINE)
+        unpromised = set() if "nan" in inputs else {"nan", *inputs}
+        expected = set(re.findall(r"the worst, .* should be -?(\S+);", self.message))
+        return self.status != 0 and not (self.status == 2 and expected and expected <= unpromised)
+
     def kind(self):
         """What a smaller case must share, so that shrinking does not wander to another fault."""
         line = next((line for line in self.message.splitlines() if re.search("error|Assert", line)), "")
@@ -99,7 +109,11 @@ class Runner:
         return self.verify(text)
 
     def smallest(self, case, failure, most_trials=250):
-        return self.run(shrink(case, lambda smaller: self.run(smaller).kind() == failure.kind(), most_trials))
+        def still_fails(smaller):
+            outcome = self.run(smaller)
+            return outcome.is_fault() and outcome.kind() == failure.kind()
+
+        return self.run(shrink(case, still_fails, most_trials))
 
 
 def main():
@@ -116,7 +130,7 @@ def main():
     for seed in seeds:
         case = generate(seed)
         outcome = runner.run(case)
-        if not outcome.status:
+        if not outcome.is_fault():
             continue
         failures += 1
         if options.trials:

@@ -1,5 +1,6 @@
 #include "Fault.h"
 
+#include <algorithm>
 #include <cstdarg>
 #include <cstdio>
 
@@ -20,6 +21,19 @@ std::string format(const char *pattern, ...) {
   std::string text = formatList(pattern, arguments);
   va_end(arguments);
   return text;
+}
+
+std::string quoteLine(std::string_view text, unsigned line) {
+  std::string_view rest = text;
+  for (unsigned at = 1; at < line; ++at)
+    rest.remove_prefix(rest.find('\n') + 1);
+  rest = rest.substr(0, rest.find('\n'));
+  rest.remove_prefix(std::min(rest.find_first_not_of(" \t"), rest.size()));
+  std::string shown(rest);
+  std::ranges::replace(shown, '\t', ' ');
+  if (shown.size() > 160)
+    shown.replace(90, shown.size() - 150, " ... ");
+  return format("  %u | %s", line, shown.c_str());
 }
 
 void fail(Status status, const char *pattern, ...) {

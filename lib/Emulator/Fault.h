@@ -5,7 +5,7 @@
 
 namespace nautilus::emulator {
 
-/// The values of CUresult that the emulator returns.
+/// The values of CUresult that the emulator returns. hipError_t has the same numbers.
 enum class Status {
   Success = 0,
   InvalidValue = 1,
@@ -31,6 +31,8 @@ struct Fault {
 };
 
 [[gnu::format(printf, 1, 2)]] std::string format(const char *pattern, ...);
+/// A line of the code, numbered from 1, as a report shows it.
+std::string quoteLine(std::string_view text, unsigned line);
 [[noreturn, gnu::cold, gnu::format(printf, 2, 3)]] void fail(Status status, const char *pattern, ...);
 /// Fails for a broken rule that hardware would not report.
 [[noreturn, gnu::cold, gnu::format(printf, 1, 2)]] void violate(const char *pattern, ...);

@@ -1,57 +1,31 @@
 // The part of the CUDA driver API that the runtime uses, declared here so that building needs no CUDA.
 #pragma once
 
+#include "DriverLibrary.h"
+
 #include <cstddef>
 #include <cstdint>
-#include <string>
 
 namespace nautilus::cuda {
 
 using Handle = void *; // a context, module, function, stream or event
 using Address = uint64_t;
 
-inline constexpr int kOutOfMemory = 2;
+inline constexpr int kUnsupportedPtxVersion = 222;
 inline constexpr int kProcessorCount = 16, kCapabilityMajor = 75, kCapabilityMinor = 76;
 inline constexpr int kMostDynamicSharedBytes = 8;
 inline constexpr int kMapUint8 = 0, kMapUint16 = 1, kMapUint32 = 2, kMapUint64 = 4;
 inline constexpr int kNoInterleave = 0, kPromoteTo128Bytes = 2, kFillWithZero = 0;
 
-class Driver {
+class Driver : public DriverLibrary {
 public:
-  /// An entry point whose every call is checked.
-  template <typename... Parameters>
-  class Function {
-  public:
-    Function(const Driver &driver, const char *name)
-        : driver(driver), name(name), pointer(reinterpret_cast<int (*)(Parameters...)>(driver.find(name))) {}
+  explicit Driver(const std::string &path) : DriverLibrary({path}, "one for CUDA 12 or later") {}
 
-    void operator()(Parameters... arguments) const {
-      if (int status = unchecked(arguments...))
-        driver.fail(name, pointer ? status : 0);
-    }
-    /// For destructors, and for callers that expect a failure.
-    int unchecked(Parameters... arguments) const { return pointer ? pointer(arguments...) : -1; }
+  std::string nameOf(int status) const override {
+    const char *name = nullptr;
+    return getErrorName.unchecked(status, &name) || !name ? std::to_string(status) : name;
+  }
 
-  private:
-    const Driver &driver;
-    const char *name;
-    int (*pointer)(Parameters...);
-  };
-
-  /// Throws InputError if the library cannot be opened. It is never closed, as a driver keeps threads.
-  explicit Driver(const std::string &path);
-  Driver(const Driver &) = delete;
-
-  /// Null if the library lacks the symbol.
-  void *find(const char *symbol) const;
-
-private:
-  /// A status of 0 says that the function is missing.
-  [[noreturn]] void fail(const char *function, int status) const;
-
-  void *library;
-
-public:
   Function<unsigned> init{*this, "cuInit"};
   Function<int, const char **> getErrorName{*this, "cuGetErrorName"};
   Function<int *> deviceGetCount{*this, "cuDeviceGetCount"};

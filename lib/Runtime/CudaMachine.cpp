@@ -1,8 +1,6 @@
 // An NVIDIA GPU. The emulator is this same code over another library.
 #include "CudaDriver.h"
-
-#include "nautilus/Module/Error.h"
-#include "nautilus/Runtime/Machine.h"
+#include "GpuMachine.h"
 
 #include <algorithm>
 #include <bit>
@@ -13,6 +11,13 @@ namespace {
 using cuda::Handle;
 
 constexpr const char *kDriverLibrary = "libcuda.so.1";
+
+int capabilityOf(const cuda::Driver &driver, int device) {
+  int major = 0, minor = 0;
+  driver.deviceGetAttribute(&major, cuda::kCapabilityMajor, device);
+  driver.deviceGetAttribute(&minor, cuda::kCapabilityMinor, device);
+  return major * 10 + minor;
+}
 
 /// A device's primary context.
 struct Context {
@@ -50,9 +55,6 @@ private:
   Handle before = nullptr;
 };
 
-/// A handle that is destroyed with its owner.
-using Owned = std::unique_ptr<void, std::function<void(Handle)>>;
-
 cuda::Address addressOf(const void *pointer) { return reinterpret_cast<cuda::Address>(pointer); }
 
 class CudaKernels : public Kernels {
@@ -64,7 +66,12 @@ public:
     // A driver that is older than the assembler may refuse the cubin, and still compile the PTX.
     if (!useBinary || variant.binary.empty() ||
         driver->moduleLoadData.unchecked(&handle, variant.binary.data()))
-      driver->moduleLoadData(&handle, variant.assembly.c_str());
+      if (int status = driver->moduleLoadData.unchecked(&handle, variant.assembly.c_str())) {
+        if (status == cuda::kUnsupportedPtxVersion)
+          throw InputError("the driver is too old for this Module's PTX; install a newer NVIDIA driver");
+        // Again, to report the failure.
+        driver->moduleLoadData(&handle, variant.assembly.c_str());
+      }
     module = Owned(handle, [&context](Handle loaded) { Current(context)->moduleUnload.unchecked(loaded); });
     for (const Launch &launch : variant.launches) {
       driver->moduleGetFunction(&functions.emplace_back(), handle, launch.kernel.c_str());
@@ -124,7 +131,10 @@ public:
       current()->memset(addressOf(to), byte, bytes);
   }
 
-  std::unique_ptr<Kernels> load(const Module &, const Variant &variant) override {
+  std::unique_ptr<Kernels> load(const Module &module, const Variant &variant) override {
+    const int capability = capabilityOf(context.driver, context.device);
+    requireFit(runsOn(module.target, capability), module,
+               name() + " (sm_" + std::to_string(capability) + ")");
     return std::make_unique<CudaKernels>(context, variant, kind() == Machine::Kind::Gpu);
   }
 
@@ -161,63 +171,22 @@ public:
 
   double time(const std::function<void()> &launches) override {
     Current driver(context);
-    auto newEvent = [&] {
-      Handle event = nullptr;
-      driver->eventCreate(&event, 0);
-      return Owned(event, [&](Handle made) { driver->eventDestroy.unchecked(made); });
-    };
-    Owned start = newEvent(), end = newEvent();
-    driver->eventRecord(start.get(), nullptr);
-    launches();
-    driver->eventRecord(end.get(), nullptr);
-    driver->eventSynchronize(end.get());
-    float milliseconds = 0;
-    driver->eventElapsedTime(&milliseconds, start.get(), end.get());
-    return milliseconds * 1e-3;
+    return timeByEvents(context.driver, launches);
   }
 
 protected:
+  const DriverLibrary &driver() const { return context.driver; }
   Current current() const { return Current(context); }
 
   Context context;
 };
 
-class EmulatedMachine : public CudaMachine<Emulator> {
+class EmulatedMachine : public Emulated<CudaMachine<Emulator>> {
 public:
-  EmulatedMachine(const std::string &library, int capability) : CudaMachine(library, 0) {
+  EmulatedMachine(const std::string &library, int capability) : Emulated(library, 0) {
     if (call<int>("nautilusEmulatorSetDevice", capability))
       throw InputError("the emulator has no device of compute capability " + std::to_string(capability));
     context.driver.deviceGetAttribute(&context.processors, cuda::kProcessorCount, context.device);
-  }
-
-  Kind kind() const override { return Kind::Emulator; }
-  double time(const std::function<void()> &) override { throw InputError("the emulator has no clock"); }
-
-  NautilusEmulatorCounters takeCounters() override {
-    NautilusEmulatorCounters counters{};
-    call("nautilusEmulatorTakeCounters", &counters);
-    return counters;
-  }
-  std::vector<uint64_t> takeLineCounts() override {
-    std::vector<uint64_t> counts;
-    for (size_t lines; (lines = call<size_t>("nautilusEmulatorTakeLineCounts", counts.data(),
-                                             counts.size())) > counts.size();)
-      counts.resize(lines);
-    return counts;
-  }
-  std::string takeForms() override { return call<const char *>("nautilusEmulatorTakeForms"); }
-  void setSeed(uint64_t seed) override { call("nautilusEmulatorSetSeed", seed); }
-  void setHardwareRounding(bool enabled) override {
-    call("nautilusEmulatorSetHardwareRounding", int{enabled});
-  }
-
-private:
-  template <typename Result = void, typename... Parameters>
-  Result call(const char *symbol, Parameters... arguments) {
-    auto function = reinterpret_cast<Result (*)(Parameters...)>(context.driver.find(symbol));
-    if (!function)
-      throw InputError(std::string("the emulator's library lacks ") + symbol);
-    return function(arguments...);
   }
 };
 
@@ -231,11 +200,9 @@ std::vector<int> listGpus() {
     driver.init(0);
     driver.deviceGetCount(&count);
     for (int ordinal = 0; ordinal < count; ++ordinal) {
-      int device = 0, major = 0, minor = 0;
+      int device = 0;
       driver.deviceGet(&device, ordinal);
-      driver.deviceGetAttribute(&major, cuda::kCapabilityMajor, device);
-      driver.deviceGetAttribute(&minor, cuda::kCapabilityMinor, device);
-      capabilities.push_back(major * 10 + minor);
+      capabilities.push_back(capabilityOf(driver, device));
     }
   } catch (const std::runtime_error &) {
     // No driver, or one with no device behind it.

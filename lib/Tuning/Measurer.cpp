@@ -57,8 +57,8 @@ void Measurer::prepareSetUp() {
   }
 
   const auto &gpu = problem.device->gpu;
-  std::vector<double> numbers = {kProtocolVersion, gpu ? gpu->computeCapability : 0.0,
-                                 double(problem.threads), options.patienceSeconds};
+  std::vector<double> numbers = {kProtocolVersion, gpu ? 1.0 : 0.0, double(problem.threads),
+                                 options.patienceSeconds};
   for (const Buffer &result : module.results) {
     Tolerance tolerance{isReal(result.element) ? std::max(narrowest, toleranceOf(result.element)) : 0};
     tolerance = options.tolerances.try_emplace(result.name, tolerance).first->second;

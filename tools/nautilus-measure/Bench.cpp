@@ -11,14 +11,11 @@
 
 namespace nautilus::measure {
 
-static std::unique_ptr<Machine> openMachine(int capability, int threads) {
-  if (!capability)
-    return openCpu(threads);
-  std::vector<int> gpus = listGpus();
-  auto found = std::ranges::find(gpus, capability);
-  if (found == gpus.end())
-    throw InputError("there is no GPU of compute capability " + std::to_string(capability) + " here");
-  return openGpu(found - gpus.begin());
+static std::unique_ptr<Machine> openMachine(const std::string &target, bool onGpu, int threads) {
+  std::unique_ptr<Machine> machine = onGpu ? openGpuFor(target) : openCpu(threads);
+  if (!machine)
+    throw InputError("there is no GPU here that runs " + target + " code");
+  return machine;
 }
 
 Bench::Bench(std::vector<std::string> given, const Message &baseline) : outline(readModule(baseline.bytes)) {
@@ -28,7 +25,7 @@ Bench::Bench(std::vector<std::string> given, const Message &baseline) : outline(
       given.size() != outline.inputs.size())
     throw InputError("this worker speaks version " + std::to_string(kProtocolVersion) +
                      " of the protocol, and was sent something else");
-  machine = openMachine(numbers[1], numbers[2]);
+  machine = openMachine(outline.target, numbers[1] != 0, numbers[2]);
   usesThreadClock = numbers[1] == 0 && numbers[2] == 1;
   const std::vector<int64_t> sizes = typicalSizes(outline);
   for (size_t i = 0; i < given.size(); ++i) {

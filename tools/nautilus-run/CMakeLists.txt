@@ -4,5 +4,5 @@ target_compile_definitions(nautilus-run PRIVATE NAUTILUS_VERSION="${PROJECT_VERS
 add_dependencies(nautilus-run nautilus-measure)
 # It opens the emulator at run time.
 if(TARGET NautilusEmulator)
-  add_dependencies(nautilus-run NautilusEmulator)
+  add_dependencies(nautilus-run NautilusEmulator NautilusAmdEmulator)
 endif()

@@ -11,16 +11,10 @@ using llvm::StringRef;
 
 namespace nautilus::run {
 
-std::optional<int> findGpu(const Device &device) {
-  std::vector<int> gpus = listGpus();
-  auto found = llvm::find(gpus, device.gpu->computeCapability);
-  return found == gpus.end() ? std::nullopt : std::optional<int>(found - gpus.begin());
-}
-
 const Device &findTarget(StringRef name) {
   if (name == "native")
     for (const Device &device : gpuDevices())
-      if (findGpu(device))
+      if (hasGpuFor(device.name))
         return device;
   if (name == "native" || name.empty())
     return cpuDevices().front();
@@ -33,9 +27,9 @@ const Device &findTarget(StringRef name) {
   throw InputError("this version has no target '" + name.str() + "'; choose from " + known + "native");
 }
 
-static std::string emulatorPath() {
+static std::string libraryFolder() {
   std::string program = llvm::sys::fs::getMainExecutable(nullptr, nullptr);
-  return (llvm::sys::path::parent_path(program) + "/../lib/libNautilusEmulator.so").str();
+  return (llvm::sys::path::parent_path(program) + "/../lib").str();
 }
 
 std::unique_ptr<Machine> openMachine(const Device &device, const Options &options, Report &report) {
@@ -43,10 +37,10 @@ std::unique_ptr<Machine> openMachine(const Device &device, const Options &option
     throw InputError("the emulator stands in for a GPU; name one with --target");
   if (device.cpu)
     return openCpu(options.threads);
-  if (std::optional<int> ordinal = options.emulate ? std::nullopt : findGpu(device))
-    return openGpu(*ordinal);
+  if (std::unique_ptr<Machine> gpu = options.emulate ? nullptr : openGpuFor(device.name))
+    return gpu;
   report.emulatorForced = options.emulate;
-  std::unique_ptr<Emulator> emulator = openEmulator(emulatorPath());
+  std::unique_ptr<Emulator> emulator = openEmulatorFor(device.name, libraryFolder());
   emulator->setHardwareRounding(options.hardwareRounding);
   return emulator;
 }

@@ -12,9 +12,6 @@ namespace nautilus::run {
 /// Also takes "native", and the empty name for the default.
 const Device &findTarget(llvm::StringRef name);
 
-/// The ordinal of a GPU that runs the device's code.
-std::optional<int> findGpu(const Device &device);
-
 /// The device itself if it is here, and otherwise the emulator.
 std::unique_ptr<Machine> openMachine(const Device &device, const Options &options, Report &report);
 

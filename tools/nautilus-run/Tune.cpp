@@ -106,7 +106,7 @@ ScheduleAttr tuneSchedule(const Source &source, const ProgramOptions &program, c
   else if (options.costModel != "analytic")
     search.prior = Ranker::load(readFile(options.costModel, "the cost model")->getBuffer());
   chosen.measures = !options.predict && (!options.tuneWorker.empty() || problem.device->cpu ||
-                                         (!options.emulate && findGpu(*problem.device)));
+                                         (!options.emulate && hasGpuFor(problem.device->name)));
   chosen.measure.patienceSeconds = options.tunePatience;
   if (chosen.measures)
     chosen.measure = measureOptions(source, program, inputs, options);

@@ -11,7 +11,8 @@
 
 namespace nautilus {
 
-/// A CUstream; null is the default stream. The CPU has none, and a launch there returns when it is done.
+/// A CUstream or a hipStream_t; null is the default stream. The CPU has none, and a launch there returns when
+/// it is done.
 using Stream = void *;
 
 /// A variant's code, loaded.
@@ -60,7 +61,7 @@ class Emulator : public Machine {
 public:
   /// Reads the counters and resets them.
   virtual NautilusEmulatorCounters takeCounters() = 0;
-  /// How often warps have executed each line of PTX, from line 1, since the last call.
+  /// How often warps have executed each line of Variant::assembly, from line 1, since the last call.
   virtual std::vector<uint64_t> takeLineCounts() = 0;
   /// The forms of tensor-core, copy and barrier instructions executed since the last call, one a line.
   virtual std::string takeForms() = 0;
@@ -80,5 +81,20 @@ std::unique_ptr<Machine> openGpu(int ordinal);
 /// `library` is the path of libNautilusEmulator.so. A process has one emulated device, so the last capability
 /// holds.
 std::unique_ptr<Emulator> openEmulator(const std::string &library, int capability = 90);
+
+/// The architecture, such as "gfx942", of each AMD GPU, by its ordinal; none without HIP. Throws InputError
+/// if there are some, and HIP is too old to describe them.
+std::vector<std::string> listAmdGpus();
+/// Leaves the calling thread's current device as it was.
+std::unique_ptr<Machine> openAmdGpu(int ordinal);
+/// `library` is the path of libNautilusAmdEmulator.so.
+std::unique_ptr<Emulator> openAmdEmulator(const std::string &library);
+
+/// These three choose the vendor and the device by a GPU target's name, as Module::target has it.
+bool hasGpuFor(std::string_view target);
+/// Null if there is no GPU that runs the target's code.
+std::unique_ptr<Machine> openGpuFor(std::string_view target);
+/// `folder` holds the emulators' libraries.
+std::unique_ptr<Emulator> openEmulatorFor(std::string_view target, const std::string &folder);
 
 } // namespace nautilus

@@ -2,8 +2,8 @@
 // message is a line, `VERB BYTES NUMBER...`, and that many bytes. This header needs no LLVM.
 //
 //   input      a parameter's dense values, one message for each in order
-//   baseline   a Module whose results the others must match. Numbers: kProtocolVersion; a GPU's compute
-//              capability, or 0; CPU threads; the seconds after which a candidate counts as hung; then for
+//   baseline   a Module whose results the others must match. Numbers: kProtocolVersion; whether
+//              it runs on a GPU; CPU threads; the seconds after which a candidate counts as hung; then for
 //              each result its relative and absolute tolerance, and how many elements may fail.
 //              Answer: `ready`, with the machine's name.
 //   module     a candidate, which joins the queue

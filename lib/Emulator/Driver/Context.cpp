@@ -204,4 +204,17 @@ NAUTILUS_EXPORT Status cuCtxSynchronize() {
 
 NAUTILUS_EXPORT Status cuStreamSynchronize(void *) { return cuCtxSynchronize(); }
 
+State &libraryState() { return Driver::get(); }
+
+NAUTILUS_EXPORT int nautilusEmulatorSetDevice(int capability) {
+  return int(enter(Needs::Nothing, [&](Driver &driver) {
+    const Model *model = std::ranges::find(models, unsigned(capability), &Model::capability);
+    if (model == std::end(models))
+      fail(Status::InvalidValue, "the emulator has devices of compute capability 80, 90 and 120, not %d",
+           capability);
+    driver.device.model = *model;
+    driver.device.memory.cache = Cache(model->l2Bytes);
+  }));
+}
+
 } // namespace nautilus::emulator

@@ -78,7 +78,7 @@ Step wait(Warp &warp, const Instruction &in, Mask mask) {
         warp.clock.join(barrier.completed);
       continue;
     }
-    if (std::exchange(warp.timesOut, false) || cluster.random() % 2) {
+    if (std::exchange(warp.timesOut, false) || cluster.interleaver.random() % 2) {
       warp.setPredicate(in.d, 0, mask);
       return Step::Next;
     }

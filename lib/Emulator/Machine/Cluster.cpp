@@ -3,8 +3,6 @@
 namespace nautilus::emulator {
 namespace {
 
-/// A cluster that executes more warp instructions than this is taken to loop for ever.
-constexpr int64_t mostInstructions = 1ll << 31;
 /// How often every wait on an mbarrier may time out, with nothing else happening, before that is a deadlock.
 constexpr unsigned mostIdleTimeouts = 8;
 constexpr uint32_t mostBarrierCount = (1 << 20) - 1;
@@ -24,8 +22,8 @@ unsigned registersOf(const syntax::Bounds &bounds) {
 Cluster::Cluster(Device &device, const Kernel &kernel, const Launch &launch)
     : device(device), kernel(kernel), launch(launch), registersAtLaunch(registersOf(kernel.bounds)),
       shared(kernel.staticSharedBytes + launch.sharedBytes, syntax::volume(launch.cluster)),
-      blocks(syntax::volume(launch.cluster)), executions(kernel.code.size()),
-      formRecorded(kernel.code.size()), state(device.seed) {
+      blocks(syntax::volume(launch.cluster)), executions(kernel.code.size()), interleaver(device.seed),
+      formRecorded(kernel.code.size()) {
   const size_t warpsPerBlock = (syntax::volume(launch.block) + warpSize - 1) / warpSize;
   warps.reserve(blocks.size() * warpsPerBlock);
   for (Block &block : blocks) {
@@ -34,14 +32,6 @@ Cluster::Cluster(Device &device, const Kernel &kernel, const Launch &launch)
       warps.emplace_back(*this, block, index, warps.size());
     block.warps = std::span(warps).last(warpsPerBlock);
   }
-}
-
-/// SplitMix64.
-uint64_t Cluster::random() {
-  uint64_t bits = state += 0x9e3779b97f4a7c15;
-  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-  return bits ^ bits >> 31;
 }
 
 void Cluster::recordForm(const Instruction &instruction) {
@@ -102,13 +92,6 @@ void Cluster::start(const Extent &position) {
   liveWarps = warps.size();
 }
 
-Warp *Cluster::pickWarp() {
-  for (size_t left = warps.size(), at = random() % warps.size(); left; --left, at = (at + 1) % warps.size())
-    if (warps[at].live && warps[at].blockedAt != events)
-      return &warps[at];
-  return nullptr;
-}
-
 void Cluster::schedule() {
   int64_t instructions = 0;
   uint64_t eventsAtTimeout = 0;
@@ -119,17 +102,18 @@ void Cluster::schedule() {
       if (completions[index].due <= turns)
         complete(index);
 
-    if (Warp *warp = pickWarp()) {
+    if (Warp *warp =
+            interleaver.pick(warps, [&](const Warp &one) { return one.live && one.blockedAt != events; })) {
       culprit = warp;
       const uint64_t eventsBefore = events;
-      const int64_t granted = 16 << random() % 10;
+      const int64_t granted = interleaver.turnLength();
       int64_t budget = granted;
       if (!warp->run(budget))
         warp->blockedAt = eventsBefore;
-      if ((instructions += granted - budget) > mostInstructions && warp->live)
+      if ((instructions += granted - budget) > Interleaver::mostInstructions && warp->live)
         fail(Status::LaunchTimeout, "endless loop: the block is still running after 2^31 warp instructions");
     } else if (!completions.empty()) {
-      complete(random() % completions.size());
+      complete(interleaver.random() % completions.size());
     } else {
       idleTimeouts = events == eventsAtTimeout ? idleTimeouts + 1 : 0;
       eventsAtTimeout = events;
@@ -297,7 +281,7 @@ void Cluster::completeLater(MBarrier &barrier, uint32_t bytes, Warp &issuer, con
   barrier.copyTime = barrier.time;
   barrier.copyLine = instruction.line;
   // Half of all copies land only when no warp can go on without them.
-  const uint64_t due = random() % 2 ? ~0ull : turns + 1 + random() % 64;
+  const uint64_t due = interleaver.random() % 2 ? ~0ull : turns + 1 + interleaver.random() % 64;
   completions.push_back({&barrier, bytes, instruction.line, &issuer, due});
 }
 

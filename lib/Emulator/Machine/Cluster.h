@@ -2,8 +2,8 @@
 // one after another through one Cluster; without clusters, each has a single block.
 #pragma once
 
-#include "Machine/GlobalMemory.h"
-#include "Machine/Limits.h"
+#include "Machine/Device.h"
+#include "Machine/Interleaver.h"
 #include "Machine/SharedMemory.h"
 #include "Machine/Warp.h"
 
@@ -13,27 +13,11 @@
 
 namespace nautilus::emulator {
 
-/// What outlasts a launch.
-struct Device {
-  Model model = models[0];
-  NautilusEmulatorCounters counters{};
-  GlobalMemory memory{model, counters};
-  std::vector<uint64_t> lineCounts;
-  std::set<std::string> forms;
-  uint64_t seed = 0;
-  bool hardwareRounding = false;
-};
-
 struct Launch {
   Extent grid, block, cluster;
   uint32_t sharedBytes;
   std::vector<uint8_t> parameters;
 };
-
-inline Extent coordinates(uint64_t index, const Extent &extent) {
-  return {unsigned(index % extent[0]), unsigned(index / extent[0] % extent[1]),
-          unsigned(index / extent[0] / extent[1])};
-}
 
 struct NamedBarrier {
   /// In warps. An `expected` of zero means all that have not exited.
@@ -75,7 +59,6 @@ public:
   Cluster(Device &device, const Kernel &kernel, const Launch &launch);
   void runGrid();
 
-  uint64_t random();
   /// Tells the scheduler that blocked warps may be able to go on.
   void signal() { ++events; }
   void retire(Warp &warp);
@@ -120,6 +103,7 @@ public:
   std::vector<Warp> warps;
   /// How often warps have got past each instruction.
   std::vector<uint64_t> executions;
+  Interleaver interleaver;
   /// The state of barrier.cluster.
   uint32_t phase = 0;
   Clock gathering, completed;
@@ -136,7 +120,6 @@ private:
 
   void start(const Extent &position);
   void schedule();
-  Warp *pickWarp();
   void complete(size_t index);
   void tryCompletePhase(MBarrier &barrier);
   void checkExit();
@@ -146,7 +129,7 @@ private:
   std::vector<Completion> completions;
   std::set<std::pair<const Instruction *, uint64_t>> recorded;
   std::vector<bool> formRecorded;
-  uint64_t state, events = 1, turns = 0;
+  uint64_t events = 1, turns = 0;
   unsigned liveWarps = 0;
   /// Whom a fault is about: the warp, and its current instruction unless a line is given.
   const Warp *culprit = nullptr;

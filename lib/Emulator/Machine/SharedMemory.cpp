@@ -5,17 +5,18 @@ namespace {
 
 constexpr size_t recordsBetweenCollections = 1 << 20;
 
-std::string describe(const Access &access) {
-  constexpr const char *names[] = {"load",     "store",     "atomic",     "mbarrier.init",
-                                   "cp.async", "bulk load", "bulk store", "wgmma"};
-  return format("the %s by warp %u at PTX line %u", names[access.kind], access.warp, access.line);
-}
-
 } // namespace
 
-SharedMemory::SharedMemory(uint32_t bytesPerBlock, unsigned blocks)
-    : end(sharedBase + bytesPerBlock), stride((end + 1023) / 1024 * 1024), total(stride * blocks),
-      bytes(total), shadow(total) {}
+std::string SharedMemory::describe(const Access &access) const {
+  constexpr const char *names[] = {"load",     "store",     "atomic",     "mbarrier.init",
+                                   "cp.async", "bulk load", "bulk store", "wgmma"};
+  return format("the %s by %s %u at %s %u", names[access.kind], words.warp, access.warp, words.line,
+                access.line);
+}
+
+SharedMemory::SharedMemory(uint32_t bytesPerBlock, unsigned blocks, Words words)
+    : words(words), end(sharedBase + bytesPerBlock), stride((end + 1023) / 1024 * 1024),
+      total(stride * blocks), bytes(total), shadow(total) {}
 
 void SharedMemory::reset() {
   shadow.clear(total);

@@ -13,7 +13,12 @@ public:
   /// Stands for the lane in an access that the whole warp makes together.
   static constexpr unsigned anyLane = 32;
 
-  SharedMemory(uint32_t bytesPerBlock, unsigned blocks);
+  /// How a report names a warp and a line of the code.
+  struct Words {
+    const char *warp, *line;
+  };
+
+  SharedMemory(uint32_t bytesPerBlock, unsigned blocks, Words words = {"warp", "PTX line"});
   void reset();
 
   /// The place of a block's shared address, after checking bounds and alignment.
@@ -29,6 +34,8 @@ public:
   void begin(const Access &access, const Clock &clock);
   const uint8_t *read(uint32_t place, unsigned bytes, unsigned lane = anyLane);
   void write(uint32_t place, unsigned bytes, const void *data, unsigned lane = anyLane);
+  /// The bytes, with no check.
+  const uint8_t *peek(uint32_t place) const { return &bytes[place]; }
   /// Checks that the last write here was an mbarrier.init, and is ordered before `clock`.
   void requireBarrier(uint32_t place, const Clock &clock);
 
@@ -49,6 +56,7 @@ private:
     bool sameEpoch = false;
   };
 
+  std::string describe(const Access &access) const;
   [[noreturn]] void refuse(uint64_t address, unsigned bytes, unsigned alignment) const;
   [[noreturn]] void conflict(uint32_t place, const char *verb, const Access &earlier) const;
   void requireFence(uint32_t place, const Access &earlier) const;
@@ -59,6 +67,7 @@ private:
   bool judgeWrite(uint32_t place, Cell cell, bool changes);
   void collectGarbage();
 
+  Words words;
   uint32_t end, stride, total;
   LazyArray<uint8_t> bytes;
   Shadow<Cell> shadow;

@@ -97,18 +97,7 @@ void keepMatrixTouches(std::vector<Instruction> &code, std::set<uint32_t> slots)
 
 } // namespace
 
-std::string Kernel::quote(unsigned line) const {
-  std::string_view rest = text;
-  for (unsigned at = 1; at < line; ++at)
-    rest.remove_prefix(rest.find('\n') + 1);
-  rest = rest.substr(0, rest.find('\n'));
-  rest.remove_prefix(std::min(rest.find_first_not_of(" \t"), rest.size()));
-  std::string shown(rest);
-  std::ranges::replace(shown, '\t', ' ');
-  if (shown.size() > 160)
-    shown.replace(90, shown.size() - 150, " ... ");
-  return format("  %u | %s", line, shown.c_str());
-}
+std::string Kernel::quote(unsigned line) const { return quoteLine(text, line); }
 
 Program::Program(std::string_view source, unsigned capability, GlobalMemory &memory) : text(source) {
   const syntax::File file = syntax::parse(text);

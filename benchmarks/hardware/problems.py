@@ -30,6 +30,7 @@ def product(m: int, n: int, k: int, swept: bool = False) -> Problem:
 
 
 BOTH = (False, True)
+VARIANTS = ("alibi", "window_softcap", "bias_padding", "documents", "sinks", "rotary")
 PROBLEMS = [
     *(attention(16384, 128, causal, swept=True) for causal in BOTH),
     product(8192, 8192, 8192, swept=True),
@@ -51,10 +52,7 @@ PROBLEMS = [
     Problem("matmul/rmsnorm_swiglu", {}, 4 * 4096 * 14336 * 4096),
     Problem("matmul/plain_f32", {}, 2 * 2048**3),
     *(Problem(f"rows/{name}", {}) for name in ("softmax", "layernorm", "total", "add_rmsnorm_quantise")),
-    *(
-        Problem(f"attention/{name}", {})
-        for name in ("alibi", "window_softcap", "bias_padding", "documents", "sinks", "rotary")
-    ),
+    *(Problem(f"attention/{name}", {}) for name in VARIANTS),
     *(Problem(f"matmul/{name}", {}) for name in ("cross_entropy", "nearest")),
     Problem("models/decoder_layer", {}),
 ]

@@ -45,10 +45,11 @@ class Counts:
     def our_loop(self, example: str, *flags: str) -> sass.Loop:
         return sass.main_loop(sass.disassemble(self.emit("cubin", example, *flags)))
 
-    def peer_loop(self, name: str) -> sass.Loop:
+    def peer_loop(self, compiler: str, kernel: str, *options: object, **more: object) -> sass.Loop:
         """The peers are those that vouch for the emulator, built from pinned packages."""
         sys.path.append(str(ROOT / "test"))
-        (self.folder / "peer.ptx").write_text(importlib.import_module("Peers.all_peers").PEERS[name]().ptx)
+        build = getattr(importlib.import_module(f"Peers.{compiler}_peers"), kernel)
+        (self.folder / "peer.ptx").write_text(build(*options, **more).ptx)
         ptxas = shutil.which("ptxas") or str(self.tool.with_name("ptxas"))
         subprocess.run([ptxas, "-arch=sm_90a", "peer.ptx", "-o", "peer.cubin"], cwd=self.folder, check=True)
         return sass.main_loop(sass.disassemble(self.folder / "peer.cubin"))
@@ -73,12 +74,14 @@ class Counts:
             goal = f"{most}: {self.verdict(each <= most and 4 * covered >= total)}"
             print(f"| Nautilus, {example} | {cells(loop)} | {goal}; blocks left out ran on {skipped:.1%} of trips |")
             print(f"| FlashAttention-3, {example} (quoted) | {' | '.join(QUOTED[example])} | |")
-        print(f"| Triton, specialised | {cells(self.peer_loop('triton_attention_specialised'))} | |\n")
+        triton = self.peer_loop("triton", "attention", "specialised", warps=4)
+        print(f"| Triton, specialised | {cells(triton)} | |\n")
 
     def product(self) -> None:
         print("| Instructions for each 128x256x64 step | Whole loop | Goal |\n| --- | --- | --- |")
-        loops = {"Nautilus": self.our_loop("matmul/plain"), "CUTLASS": self.peer_loop("cutlass_gemm")}
-        for name, loop in (loops | {"Triton": self.peer_loop("triton_gemm_tma_two_groups")}).items():
+        loops = {"Nautilus": self.our_loop("matmul/plain"), "CUTLASS": self.peer_loop("cutlass", "gemm")}
+        loops["Triton, specialised"] = self.peer_loop("triton", "gemm", "specialised", (128, 256, 64), stages=3)
+        for name, loop in loops.items():
             each = len(loop.whole) * STEP_MULTIPLIES / loop.multiplies
             print(f"| {name} | {each:.0f} | {f'50: {self.verdict(each <= 50)}' if name == 'Nautilus' else ''} |")
         print()
@@ -108,7 +111,9 @@ class Counts:
             sizes = report["static_sizes"] | report["run_sizes"]
             inputs = re.findall(r"\w+: (\w+)\[([^\]]*)\]", path.read_text())
             tensors = [(element, [sizes[name] for name in shape.split(", ")]) for element, shape in inputs]
-            tensors += [(result["type"], result["shape"]) for result in report["results"]]
+            for result in report["results"]:
+                element, _, shape = result["type"].partition("[")
+                tensors.append((element, [int(extent) for extent in re.findall(r"\d+", shape)]))
             least = sum(ELEMENT_BYTES[element] * math.prod(shape) for element, shape in tensors)
             ratio = report["counters"]["dram_bytes"] / least
             print(f"| rows/{path.stem} | {ratio:.3f} | 1.05: {self.verdict(ratio <= 1.05)} |")

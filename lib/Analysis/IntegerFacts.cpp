@@ -73,12 +73,27 @@ IntegerFact IntegerFacts::derive(Value value) {
   return map ? deriveMap(map) : IntegerFact{};
 }
 
+/// The d of `x - x floordiv d * d`, which is how a remainder is taken where the quotient is needed too.
+static Value divisorOfRemainder(tile::MapOp map) {
+  auto product = map.getInputs().back().getDefiningOp<tile::MapOp>();
+  if (map.getFunction() != Kind::Sub || !product || product.getFunction() != Kind::Mul)
+    return {};
+  auto quotient = product.getInputs().front().getDefiningOp<tile::MapOp>();
+  Value divisor = product.getInputs().back();
+  bool matches = quotient && quotient.getFunction() == Kind::FloorDiv &&
+                 llvm::equal(quotient.getInputs(), std::array{map.getInputs().front(), divisor});
+  return matches ? divisor : Value();
+}
+
 IntegerFact IntegerFacts::deriveMap(tile::MapOp map) {
   IntegerFact a = of(map.getInputs().front()), b = of(map.getInputs().back());
+  Kind function = map.getFunction();
+  if (Value divisor = divisorOfRemainder(map); divisor && of(divisor).least > 0)
+    std::tie(function, b) = std::pair(Kind::Mod, of(divisor));
   Wide low = a.least, high = a.most;
   int common = std::min(a.trailingZeros, b.trailingZeros);
   bool byPowerOfTwo = b.least == b.most && b.least > 0 && llvm::isPowerOf2_64(b.least);
-  switch (map.getFunction()) {
+  switch (function) {
   case Kind::Add:
     return spanning({low + b.least, high + b.most}, common);
   case Kind::Sub:

@@ -37,11 +37,11 @@ LogicalResult drainResults(ProgramOp program) {
         return tile::axesOf(product) == tile::axesOf(value) &&
                product.columnAxis().name == contiguousAxis(store.getAlong());
       });
-      // Wider elements already fill whole sectors as they lie in the registers. A negative offset would
-      // fault.
-      auto isNatural = [&](Value offset) { return facts.of(offset).least >= 0; };
+      // Wider elements already fill whole sectors as they lie in the registers. A bulk store would fault at a
+      // negative offset, but a tile starts at a point of its indices, which is inside the result.
+
       if (room > 0 && source != products.end() && !store.getMask() &&
-          bytesOf(store.getTensor().element()) == 2 && llvm::all_of(store.getOffsets(), isNatural) &&
+          bytesOf(store.getTensor().element()) == 2 &&
           bulkCopyObstacle(store.getTensor(), store.getOffsets(), store.getAlong(), value.getType(), program,
                            facts)
               .empty())

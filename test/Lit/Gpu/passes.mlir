@@ -26,7 +26,8 @@ nautilus.program @chain [#x, #y, #z] -> [#out] attributes {
   ^bb0(%task: i64):
     %c0 = arith.constant 0 : i64
     %c128 = arith.constant 128 : i64
-    %c4096 = arith.constant 4096 : i64
+    %c1 = arith.constant 1 : i64
+    %c32 = arith.constant 32 : i64
     %zero = arith.constant 0.0 : f32
     %i = tile.map mul %task, %c128 : i64, i64 -> i64
     %columns = tile.iota : !tile.of<j:128, i64>
@@ -34,7 +35,8 @@ nautilus.program @chain [#x, #y, #z] -> [#out] attributes {
     %no_sums = tile.broadcast %zero : f32 -> !sums
     %no_rows = tile.broadcast %zero : f32 -> !rows
     %x = tile.load #x[%i, %c0] along ["i", "d"] : (i64, i64) -> !tile.of<d:64, i:128, f16>
-    %all:2 = scf.for %j = %c0 to %c4096 step %c128 iter_args(%sums = %no_sums, %total = %no_rows) -> (!sums, !rows) : i64 {
+    %all:2 = scf.for %trip = %c0 to %c32 step %c1 iter_args(%sums = %no_sums, %total = %no_rows) -> (!sums, !rows) : i64 {
+      %j = tile.map mul %trip, %c128 : i64, i64 -> i64
       %y = tile.load #y[%j, %c0] along ["j", "d"] : (i64, i64) -> !tile.of<d:64, j:128, f16>
       %s = tile.dot %x, %y, %no_scores : !tile.of<d:64, i:128, f16>, !tile.of<d:64, j:128, f16> -> !scores
       %offsets = tile.cast %columns : !tile.of<j:128, i64> -> !tile.of<j:128, f32>

@@ -16,8 +16,8 @@ using Indices = llvm::SmallSetVector<Expr, 6>;
 using Extents = llvm::SmallMapVector<Expr, int64_t, 8>;
 
 // In cycles.
-constexpr double kOperationCost = 4, kAcrossLanesCost = 10, kGatheredElementCost = 1.5,
-                 kSecondThreadCost = 5000;
+constexpr double kOperationCost = 4, kAcrossLanesCost = 10, kGatheredElementCost = 1.5, kLoadCost = 0.4,
+                 kSecondThreadCost = 20000;
 constexpr double kBytesPerCycle = 16, kCachedBytesPerCycle = 64, kRowStartBytes = 32;
 constexpr int64_t kLargestExtent = 4096, kLargestSplitExtent = 256;
 /// A mask is taken to leave a band no wider than this.
@@ -279,6 +279,8 @@ private:
                     (whole <= device.cpu->l2Bytes ? kCachedBytesPerCycle : kBytesPerCycle);
     if (whole <= device.cpu->l1Bytes)
       cycles /= 4;
+    else if (work.isReadInPlace)
+      cycles /= 3;
     if (bytes > 1.5 * device.cpu->l1Bytes && !work.isReadInPlace)
       cycles += bytes / kCachedBytesPerCycle;
     // A tile over the tensor's edge is copied first.
@@ -295,7 +297,7 @@ private:
 
   double reductionCycles(const Work &work, const Extents &extents) const {
     double results = pointsOf(work.kept, extents);
-    double reload = results * realBytes > device.cpu->l1Bytes ? 4 : 2;
+    double reload = results * realBytes > device.cpu->l1Bytes ? 5 : 4;
     double least = vectorsOf(work.indices, work.indices.getArrayRef(), extents) + results * kAcrossLanesCost;
     for (Expr along : work.kept) {
       double vectors = std::min<double>(llvm::divideCeil(extents.lookup(along), lanes), 4), rows = 1;
@@ -305,6 +307,7 @@ private:
           rows = std::max<double>(rows, std::min<int64_t>(extents.lookup(other), 6));
       // Two FMAs or two loads a cycle, with eight sums in flight.
       double step = std::max({rows * vectors, 1.5 * (rows + vectors), 8.0}) / (2 * rows * vectors);
+      step += kLoadCost * (rows + vectors) / (rows * vectors);
       least = std::min(least, step * vectorsOf(work.indices, along, extents) +
                                   reload * vectorsOf(work.kept, along, extents));
     }
@@ -331,8 +334,9 @@ private:
         once += vectors * (work.cyclesPerVector + (bytes > device.cpu->l1Bytes ? 0.5 : 0));
       } else if (work.type == Work::Access) {
         once += accessCycles(work, extents);
-        // The next box is prefetched beside this one.
-        bytes *= loops.size() > parallel.size() ? 2 : 1;
+        // The next box is prefetched beside this one. A factor that is read in place only passes through.
+        if (loops.size() > parallel.size())
+          bytes *= work.isReadInPlace ? 0.5 : 2;
       } else {
         once += reductionCycles(work, extents);
         if (!work.lhs.empty())

@@ -11,7 +11,7 @@ using namespace mlir;
 
 namespace nautilus::cpu {
 
-static constexpr int64_t kTermsBetweenPrefetches = 16;
+static constexpr int64_t kTermsBetweenPrefetches = 32;
 
 class Emitter::Reduction {
 public:

@@ -1,5 +1,6 @@
 """How often the emulator took each block of a PTX kernel's main loop."""
 
+import itertools
 import re
 
 
@@ -13,7 +14,7 @@ def blocks_of(lines: list[str]) -> dict[int, list[int]]:
     }
     starts = sorted({0, *labels.values(), *(at + 1 for at in jumps)})
     successors = {}
-    for start, following in zip(starts, starts[1:], strict=False):
+    for start, following in itertools.pairwise(starts):
         target, falls_through = jumps.get(following - 1, (None, True))
         successors[start] = [to for to in (target, following if falls_through else None) if to is not None]
     return successors

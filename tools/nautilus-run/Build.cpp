@@ -6,6 +6,7 @@
 #include "nautilus/Compiler/Pipeline.h"
 #include "nautilus/Compiler/ScheduleFile.h"
 #include "nautilus/Module/ModuleFile.h"
+#include "nautilus/Report/Page.h"
 #include "nautilus/Tuning/KernelCache.h"
 #include "nautilus/Tuning/Keys.h"
 #include "nautilus/Tuning/Problem.h"
@@ -35,8 +36,8 @@ static auto timeCompilation(Report &report) {
 
 Build::Build(Module saved, const Options &options, Report &report)
     : options(options), report(report), module(std::move(saved)) {
-  if (!options.schedule.empty() || options.tunes() || options.explain || !options.printAfter.empty())
-    throw InputError("a saved module is already compiled; --schedule, --tune, --explain and --print-after "
+  if (!options.schedule.empty() || options.tunes() || options.explain || !options.printAfter.empty() || !options.page.empty())
+    throw InputError("a saved module is already compiled; --schedule, --tune, --explain, --report and --print-after "
                      "need its spec alone");
   if (options.variant == "general")
     module.variants.erase(module.variants.begin(), module.variants.end() - 1);
@@ -79,7 +80,10 @@ FailureOr<Build::Compiled> Build::compile(size_t position) {
                                  options.emit == "asm" ? &made.assembly : nullptr},
                     .schedule = &schedule,
                     .times = &made.times};
+  report::Page page;
   observer.afterPass = [&](StringRef pass, Operation *ir) {
+    if (!options.page.empty())
+      page.observe(pass, ir);
     if (llvm::is_contained(options.printAfter, pass) || llvm::is_contained(options.printAfter, "all")) {
       std::string text = "// After " + pass.str() + "\n";
       llvm::raw_string_ostream out(text);
@@ -97,12 +101,16 @@ FailureOr<Build::Compiled> Build::compile(size_t position) {
     return failure();
   made.variant = std::move(*variant);
   made.schedule = printSchedule(schedule);
+  if (report.tuning)
+    page.addSearch(report.tuning->bestSeconds(), report.tuning->machine);
+  if (!options.page.empty())
+    made.page = page.render(made.variant, made.times, made.schedule);
   return made;
 }
 
 Build::Compiled Build::compileOrRecall(size_t position) {
   // The cache holds code, and nothing of the way there.
-  const bool watches = options.explain || !options.printAfter.empty() ||
+  const bool watches = options.explain || !options.page.empty() || !options.printAfter.empty() ||
                        llvm::is_contained({"llvm", "asm", "mlir"}, options.emit);
   const KernelCache cache(options.noCache ? "" : cacheFolderOf(options));
   const std::string key = options.noCache ? "" : kernelKey(spec, chosen, position);

@@ -22,11 +22,13 @@ public:
   const Variant &typicalVariant();
   /// What --emit asks for.
   std::string emit();
+  /// What --report asks for.
+  const std::string &page() { return typical().page; }
 
 private:
   struct Compiled {
     Variant variant;
-    std::string mlir, llvm, assembly, schedule;
+    std::string mlir, llvm, assembly, schedule, page;
     std::vector<KernelTime> times;
   };
 

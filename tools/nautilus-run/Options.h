@@ -34,7 +34,7 @@ struct Options {
   bool predict = false, noCache = false, noRecords = false;
   bool tunes() const { return tune > 0 || tuneSeconds > 0; }
 
-  std::string emit, emitTo;
+  std::string emit, emitTo, page;
   std::vector<std::string> printAfter;
   bool compileOnly = false, explain = false, json = false, shapes = false, listPasses = false;
   bool help = false, version = false;

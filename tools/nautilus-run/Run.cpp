@@ -35,7 +35,7 @@ static Module loadModule(const llvm::MemoryBuffer &file, const Options &options)
   return module;
 }
 
-/// Handles --emit and --compile-only; false if there is something to run.
+/// Handles --report, --emit and --compile-only; false if there is something to run.
 static bool finishWithoutRunning(Build &build, const Options &options, Report &report) {
   const Module &module = build.outline();
   report.name = module.name;
@@ -46,6 +46,12 @@ static bool finishWithoutRunning(Build &build, const Options &options, Report &r
   for (const Named &layout : options.layouts)
     if (!layout.name.empty())
       requireOneOf(layout.name, namesOf(module.inputs), "parameter");
+  // At once, since the page is most wanted when the run then fails.
+  if (!options.page.empty()) {
+    OutputFiles page;
+    page.add(options.page, build.page());
+    page.commit();
+  }
   if (options.emit.empty() && !options.compileOnly)
     return false;
   OutputFiles files;
@@ -216,6 +222,8 @@ private:
 void runFile(const Options &options, Report &report) {
   if (!options.emitTo.empty())
     checkWritable(options.emitTo);
+  if (!options.page.empty())
+    checkWritable(options.page);
   std::unique_ptr<llvm::MemoryBuffer> file = readFile(options.file, "the spec");
   if (isModuleFile(file->getBuffer()))
     return runModule(*file, options, report);

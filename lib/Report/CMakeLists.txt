@@ -1,0 +1,1 @@
+nautilus_library(NautilusReport MLIR LINK NautilusCostModel)

@@ -49,7 +49,8 @@ static KernelFacts describeFusion(KernelOp kernel, ProgramOp program) {
   }
   if (TilingAttr tiling = tilingOf(program, facts.name))
     for (NamedAttribute tile : tiling.getTiles())
-      facts.tiles.push_back(tile.getName().str() + "=" + std::to_string(cast<IntegerAttr>(tile.getValue()).getInt()));
+      facts.tiles.push_back(tile.getName().str() + "=" +
+                            std::to_string(cast<IntegerAttr>(tile.getValue()).getInt()));
   return facts;
 }
 
@@ -78,8 +79,10 @@ static PipelineFacts describePipeline(const LoopGraph &graph, RolesAttr roles) {
   PipelineFacts facts{graph.name, graph.obstacle, graph.problem};
   if (!graph.obstacle.empty())
     return facts;
-  Attribute stored = roles.getOverlap() && roles.getOrders() ? roles.getOrders().get(graph.name) : Attribute();
-  std::optional<modulo::Order> order = stored ? graph.read(stored, facts.obstacle) : plainOrder(graph.problem);
+  Attribute stored =
+      roles.getOverlap() && roles.getOrders() ? roles.getOrders().get(graph.name) : Attribute();
+  std::optional<modulo::Order> order =
+      stored ? graph.read(stored, facts.obstacle) : plainOrder(graph.problem);
   std::optional<modulo::Solution> timing = order ? timeOrder(graph.problem, *order) : std::nullopt;
   if (!order || !timing)
     return {graph.name, "its order is illegal"};
@@ -102,9 +105,13 @@ static void addRoles(KernelFacts &facts, tile::KernelOp kernel, RolesAttr roles,
 void Facts::observe(StringRef pass, ProgramOp program) {
   device = &deviceOf(program);
   if (pass == "nautilus-prepare") {
-    *this = {.name = program.getSymName().str(), .device = device, .bestSeconds = bestSeconds, .searchMachine = searchMachine};
+    *this = {.name = program.getSymName().str(),
+             .device = device,
+             .bestSeconds = bestSeconds,
+             .searchMachine = searchMachine};
     for (NamedAttribute size : program.getSizes())
-      sizes.push_back(size.getName().str() + "=" + std::to_string(cast<IntegerAttr>(size.getValue()).getInt()));
+      sizes.push_back(size.getName().str() + "=" +
+                      std::to_string(cast<IntegerAttr>(size.getValue()).getInt()));
     for (auto define : program.getOps<DefineOp>())
       definitions.push_back(define.getTensor().label().str());
   } else if (pass == "nautilus-choose-tiles") {

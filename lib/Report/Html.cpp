@@ -25,7 +25,8 @@ std::string withPrefix(double value, llvm::StringRef unit) {
   double power = value > 0 ? std::floor(std::log10(value / 0.9995) / 3) : 0;
   int step = int(std::clamp(power, -3.0, unit == "s" ? 0.0 : 5.0));
   std::string text;
-  llvm::raw_string_ostream(text) << llvm::format("%.3g ", value / std::pow(1000, step)) << kPrefixes[step + 3] << unit;
+  llvm::raw_string_ostream(text) << llvm::format("%.3g ", value / std::pow(1000, step)) << kPrefixes[step + 3]
+                                 << unit;
   return text;
 }
 

@@ -63,7 +63,8 @@ static Html fusionSection(const Facts &facts) {
     for (const FusedLoopFacts &loop : kernel.loops)
       loops += describe(loop);
     section += Html("<div class='flow'><div>{0}</div>→<div class='kernel'><b>{1}</b> "
-                    "<span class='note'>parallel</span> {2}<span class='note'>tiles</span> {3}{4}</div>→<div>{5}</div></div>\n",
+                    "<span class='note'>parallel</span> {2}<span class='note'>tiles</span> "
+                    "{3}{4}</div>→<div>{5}</div></div>\n",
                     listOf(kernel.reads), kernel.name, listOf(kernel.parallel), listOf(kernel.tiles), loops,
                     listOf(kernel.stores));
     llvm::erase_if(onChip, [&](const std::string &name) { return llvm::is_contained(kernel.stores, name); });
@@ -82,18 +83,23 @@ static Html loopsSection(const Facts &facts) {
         section += Html("<p>Not reordered, because {0}.</p>\n", loop.obstacle);
         continue;
       }
-      section += Html("<p>{0}</p>\n{1}<p class='note'>A trip takes {2} cycles with the consumer groups in step, and "
-                      "holds up to {3} registers in a thread.{4}</p>\n",
-                      listOf(loop.order), drawTimeline(loop), loop.timing.interval,
-                      peakRegisters(loop.problem, loop.timing),
-                      loop.takesTurns ? " The groups take turns to issue, so each can fill the others' gaps." : "");
+      section +=
+          Html("<p>{0}</p>\n{1}<p class='note'>A trip takes {2} cycles with the consumer groups in step, and "
+               "holds up to {3} registers in a thread.{4}</p>\n",
+               listOf(loop.order), drawTimeline(loop), loop.timing.interval,
+               peakRegisters(loop.problem, loop.timing),
+               loop.takesTurns ? " The groups take turns to issue, so each can fill the others' gaps." : "");
     }
   if (section.str().empty())
     return section;
-  return Html("<h2 id='loops'>Loops <small>predicted; a colour for each trip, ▼ issue, ▲ wait</small></h2>\n{0}", section);
+  return Html(
+      "<h2 id='loops'>Loops <small>predicted; a colour for each trip, ▼ issue, ▲ wait</small></h2>\n{0}",
+      section);
 }
 
-static Html meter(double used, double most) { return Html("<meter value='{0}' max='{1}'></meter>", used, most); }
+static Html meter(double used, double most) {
+  return Html("<meter value='{0}' max='{1}'></meter>", used, most);
+}
 
 static Html gpuResources(const KernelFacts &kernel, const Launch &launch, const GpuFacts &gpu) {
   auto kibibytes = [](auto bytes) { return double(bytes) / 1024; };
@@ -103,12 +109,14 @@ static Html gpuResources(const KernelFacts &kernel, const Launch &launch, const 
                      kibibytes(channel.bytes / channel.slots));
   if (launch.registers >= 0)
     registers = Html("{0} a thread, {1}{2}", launch.registers,
-                     launch.spillBytes > 0 ? Html("<b class='bad'>{0} bytes spilled</b>", launch.spillBytes) : Html("no spills"),
+                     launch.spillBytes > 0 ? Html("<b class='bad'>{0} bytes spilled</b>", launch.spillBytes)
+                                           : Html("no spills"),
                      meter(double(launch.registers) * launch.threads, gpu.registers));
   int64_t producers = launch.threads / 32 - kernel.warps;
   return Html("<td>{0}{1}</td><td>{2}</td><td>{3} of {4} KiB{5}</td><td>{6}</td>", kernel.warps,
-              producers ? Html(" + {0} producer", producers) : Html(), registers, kibibytes(launch.scratchBytes),
-              kibibytes(gpu.sharedBytes), meter(double(launch.scratchBytes), double(gpu.sharedBytes)), channels);
+              producers ? Html(" + {0} producer", producers) : Html(), registers,
+              kibibytes(launch.scratchBytes), kibibytes(gpu.sharedBytes),
+              meter(double(launch.scratchBytes), double(gpu.sharedBytes)), channels);
 }
 
 static Html resourcesSection(const Facts &facts, const Variant &variant) {
@@ -117,7 +125,8 @@ static Html resourcesSection(const Facts &facts, const Variant &variant) {
   for (auto [kernel, launch] : llvm::zip(facts.kernels, variant.launches))
     rows += Html("<tr><td><b>{0}</b></td><td>{1}{2}</td>{3}</tr>\n", kernel.name, kernel.tasks,
                  launch.persistent ? ", persistent" : "",
-                 gpu ? gpuResources(kernel, launch, *gpu) : Html("<td>{0} KiB</td>", double(launch.scratchBytes) / 1024));
+                 gpu ? gpuResources(kernel, launch, *gpu)
+                     : Html("<td>{0} KiB</td>", double(launch.scratchBytes) / 1024));
   return Html("<h2 id='resources'>Resources <small>as compiled</small></h2>\n"
               "<table><tr><th>Kernel</th><th>Tasks</th>{0}</tr>\n{1}</table>\n",
               gpu ? Html("<th>Warps</th><th>Registers at launch</th><th>Shared memory</th><th>Rings</th>")
@@ -129,12 +138,13 @@ static Html rooflineSection(const Facts &facts, ArrayRef<double> seconds) {
   Html rows;
   for (auto [kernel, time] : llvm::zip(facts.kernels, seconds)) {
     auto rate = [&](double amount) { return time > 0 ? amount / time : 0; };
-    rows += Html("<tr><td><b>{0}</b></td><td>{1}</td><td>{2} at {3}{4}</td><td>{5} at {6}</td></tr>\n", kernel.name,
-                 withPrefix(time, "s"), withPrefix(kernel.flops, "FLOP"), withPrefix(rate(kernel.flops), "FLOP/s"),
-                 kernel.usesMatrixUnits ? ", in products" : "", withPrefix(kernel.bytes, "B"),
-                 withPrefix(rate(kernel.bytes), "B/s"));
+    rows += Html("<tr><td><b>{0}</b></td><td>{1}</td><td>{2} at {3}{4}</td><td>{5} at {6}</td></tr>\n",
+                 kernel.name, withPrefix(time, "s"), withPrefix(kernel.flops, "FLOP"),
+                 withPrefix(rate(kernel.flops), "FLOP/s"), kernel.usesMatrixUnits ? ", in products" : "",
+                 withPrefix(kernel.bytes, "B"), withPrefix(rate(kernel.bytes), "B/s"));
   }
-  return Html("<h2 id='roofline'>Roofline <small>predicted, for {0} processors</small></h2>\n{1}<table><tr><th>Kernel</th>"
+  return Html("<h2 id='roofline'>Roofline <small>predicted, for {0} "
+              "processors</small></h2>\n{1}<table><tr><th>Kernel</th>"
               "<th>Predicted time</th><th>Work</th><th>Least memory traffic</th></tr>\n{2}</table>\n",
               facts.device->processors, drawRoofline(facts, seconds), rows);
 }
@@ -153,20 +163,22 @@ void Page::addSearch(ArrayRef<double> bestSeconds, StringRef machine) {
 }
 
 std::string Page::render(const Variant &variant, ArrayRef<KernelTime> times, StringRef schedule) const {
-  auto seconds = llvm::map_to_vector(times, [&](const KernelTime &time) { return time.seconds(facts->device->processors); });
+  auto seconds = llvm::map_to_vector(
+      times, [&](const KernelTime &time) { return time.seconds(facts->device->processors); });
   Html page("<title>{0} for {1}</title>\n</head>\n<body>\n<h1>{0} <small>for {1}, {2} variant</small></h1>\n"
-            "<p>{3}Predicted time: <b>{4}</b>. <span class='note'>Predictions come from a model of the device, not "
+            "<p>{3}Predicted time: <b>{4}</b>{5}. <span class='note'>Predictions come from a model of the "
+            "device, not "
             "from a clock.</span></p>\n",
             facts->name, facts->device->name, variant.guarded ? "aligned" : "general", listOf(facts->sizes),
-            withPrefix(totalSeconds(times, facts->device->processors), "s"));
+            withPrefix(totalSeconds(times, facts->device->processors), "s"),
+            facts->device->gpu ? Html() : Html(" on {0} cores", facts->device->processors));
   page += fusionSection(*facts);
   page += loopsSection(*facts);
   page += resourcesSection(*facts, variant);
   page += rooflineSection(*facts, seconds);
   if (!facts->bestSeconds.empty())
-    page += Html("<h2 id='search'>Search <small>best time so far, {0}</small></h2>\n{1}",
-                 facts->searchMachine.empty() ? "predicted" : "measured on " + facts->searchMachine,
-                 drawSearch(facts->bestSeconds));
+    page += Html("<h2 id='search'>Search <small>best time so far, measured on {0}</small></h2>\n{1}",
+                 facts->searchMachine, drawSearch(facts->bestSeconds));
   page += Html("<h2 id='schedule'>Schedule</h2>\n<pre>{0}</pre>\n</body>\n</html>\n", schedule);
   return kHead.str() + page.str();
 }

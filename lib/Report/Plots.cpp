@@ -14,7 +14,8 @@ struct Scale {
   bool isLogarithmic = false;
 
   double operator()(double value) const {
-    double share = isLogarithmic ? std::log(value / least) / std::log(most / least) : (value - least) / (most - least);
+    double share =
+        isLogarithmic ? std::log(value / least) / std::log(most / least) : (value - least) / (most - least);
     return from + share * (to - from);
   }
 
@@ -23,7 +24,9 @@ struct Scale {
     std::vector<double> values;
     double step = std::pow(10, std::floor(std::log10((most - least) / 2)));
     step *= (most - least) / step > 10 ? 5 : (most - least) / step > 5 ? 2 : 1;
-    auto markAt = [&](int count) { return isLogarithmic ? least * std::pow(10, count) : least + step * count; };
+    auto markAt = [&](int count) {
+      return isLogarithmic ? least * std::pow(10, count) : least + step * count;
+    };
     for (int count = 0; markAt(count) <= most * 1.001; ++count)
       values.push_back(markAt(count));
     return values;
@@ -38,15 +41,17 @@ static Scale decadesAround(llvm::ArrayRef<double> values, double from, double to
           std::pow(10, std::ceil(std::log10(*llvm::max_element(values) * 1.02))), from, to, true};
 }
 
-static Html plot(llvm::StringRef title, const Scale &x, llvm::StringRef across, const Scale &y, llvm::StringRef unit,
-                 const Html &content) {
+static Html plot(llvm::StringRef title, const Scale &x, llvm::StringRef across, const Scale &y,
+                 llvm::StringRef unit, const Html &content) {
   Html grid;
   for (double mark : x.marks())
-    grid += Html("<path class='grid' d='M{0} {1}V{2}'/><text class='faint' x='{0}' y='{3}' text-anchor='middle'>{4}</text>\n",
+    grid += Html("<path class='grid' d='M{0} {1}V{2}'/><text class='faint' x='{0}' y='{3}' "
+                 "text-anchor='middle'>{4}</text>\n",
                  x(mark), kTop, kBottom, kBottom + 16,
                  mark > 0 && mark < 0.1 ? llvm::formatv("{0:e0}", mark).str() : Html("{0}", mark).str());
   for (double mark : y.marks())
-    grid += Html("<path class='grid' d='M{0} {1}H{2}'/><text class='faint' x='{3}' y='{4}' text-anchor='end'>{5}</text>\n",
+    grid += Html("<path class='grid' d='M{0} {1}H{2}'/><text class='faint' x='{3}' y='{4}' "
+                 "text-anchor='end'>{5}</text>\n",
                  kLeft, y(mark), kRight, kLeft - 8, y(mark) + 4, withPrefix(mark, unit));
   return Html("<svg viewBox='0 0 {0} {1}' role='img' aria-label='{2}'>{3}"
               "<text class='faint' x='{4}' y='{5}' text-anchor='middle'>{6}</text>{7}</svg>\n",
@@ -80,17 +85,27 @@ Html drawRoofline(const Facts &facts, llvm::ArrayRef<double> seconds) {
   rates.push_back(x.least * bandwidth);
   Scale y = decadesAround(rates, kBottom, kTop);
 
-  Html content("<text class='faint' x='{0}' y='{1}'>memory, {2}</text>\n", kLeft + 24, y(x.least * bandwidth) + 12,
-               withPrefix(bandwidth, "B/s"));
+  double midway = std::sqrt(x.least * peaksOf(*facts.device).front().second / bandwidth);
+  Html content("<text x='{0}' y='{1}' text-anchor='end'>memory, {2}</text>\n", x(midway) - 6,
+               y(midway * bandwidth) - 6, withPrefix(bandwidth, "B/s"));
   for (auto [name, peak] : peaksOf(*facts.device))
-    content += Html("<path class='roof' d='M{0} {1}L{2} {3}H{4}'/><text x='{4}' y='{5}' text-anchor='end'>{6}, {7}</text>\n",
+    content += Html("<path class='roof' d='M{0} {1}L{2} {3}H{4}'/><text x='{4}' y='{5}' "
+                    "text-anchor='end'>{6}, {7}</text>\n",
                     kLeft, y(x.least * bandwidth), x(peak / bandwidth), y(peak), kRight, y(peak) - 7, name,
                     withPrefix(peak, "FLOP/s"));
+  std::vector<std::pair<double, double>> labels;
   for (auto [kernel, time] : shown) {
     double across = x(kernel.flops / kernel.bytes), up = y(kernel.flops / time);
-    content += Html("<circle class='point' cx='{0}' cy='{1}' r='5'><title>{2}: {3}, predicted</title></circle>"
-                    "<text x='{0}' y='{4}' text-anchor='middle'>{2}</text>\n",
-                    across, up, kernel.name, withPrefix(kernel.flops / time, "FLOP/s"), up + 19);
+    // A name goes under its point, or under the names that are there already.
+    double line = up + 19;
+    while (llvm::any_of(
+        labels, [&](auto at) { return std::abs(at.first - across) < 70 && std::abs(at.second - line) < 13; }))
+      line += 13;
+    labels.emplace_back(across, line);
+    content +=
+        Html("<circle class='point' cx='{0}' cy='{1}' r='5'><title>{2}: {3}, predicted</title></circle>"
+             "<text x='{0}' y='{4}' text-anchor='middle'>{2}</text>\n",
+             across, up, kernel.name, withPrefix(kernel.flops / time, "FLOP/s"), line);
   }
   return plot("Predicted roofline", x, "FLOP for each byte of memory traffic", y, "FLOP/s", content);
 }

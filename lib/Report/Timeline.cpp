@@ -6,7 +6,8 @@ namespace nautilus::report {
 
 using modulo::Node;
 
-static constexpr double kLeft = 190, kRight = 16, kTop = 6, kRowHeight = 30, kBarHeight = 22, kLetterWidth = 6.8;
+static constexpr double kLeft = 190, kRight = 16, kTop = 6, kRowHeight = 30, kBarHeight = 22,
+                        kLetterWidth = 6.8;
 static constexpr int64_t kIntervalsShown = 2, kTripColours = 4;
 
 namespace {
@@ -28,10 +29,12 @@ public:
         continue;
       drawBars(ArithmeticRow, node, start, node.load[modulo::Arithmetic]);
       // Reductions come first, and the functions that need them last.
-      drawBars(SpecialRow, node, start + node.cycles - node.load[modulo::Special], node.load[modulo::Special]);
+      drawBars(SpecialRow, node, start + node.cycles - node.load[modulo::Special],
+               node.load[modulo::Special]);
     }
     body += ticks;
-    return Html("<svg viewBox='0 0 {0} {1}' role='img' aria-label='Predicted timeline of the loop over {2}'>{3}</svg>\n",
+    return Html("<svg viewBox='0 0 {0} {1}' role='img' aria-label='Predicted timeline of the loop over "
+                "{2}'>{3}</svg>\n",
                 kChartWidth, bottom() + 24, loop.name, body);
   }
 
@@ -55,7 +58,8 @@ private:
                    kLeft, y, kChartWidth - kLeft - kRight, kBarHeight, kLeft - 10, y + 15, label);
     }
     for (int64_t step = 0; step <= kIntervalsShown; ++step)
-      body += Html("<path class='rule' d='M{0} 0V{1}'/><text class='faint' x='{0}' y='{2}' text-anchor='{3}'>{4} cycles</text>\n",
+      body += Html("<path class='rule' d='M{0} 0V{1}'/><text class='faint' x='{0}' y='{2}' "
+                   "text-anchor='{3}'>{4} cycles</text>\n",
                    xOf(step * interval), bottom(), bottom() + 15, step == kIntervalsShown ? "end" : "middle",
                    step * interval);
   }
@@ -69,7 +73,8 @@ private:
       double from = xOf(std::max<int64_t>(0, start + trip * interval));
       double width = std::max(1.5, xOf(std::min(shown, start + trip * interval + cycles)) - from);
       bool isInstant = node.kind == Node::Kind::Issue || node.kind == Node::Kind::Wait;
-      std::string name = llvm::formatv("{0} (n{1}{2})", node.name, trip > 0 ? "+" : "", trip ? std::to_string(trip) : "");
+      std::string name =
+          llvm::formatv("{0} (n{1}{2})", node.name, trip > 0 ? "+" : "", trip ? std::to_string(trip) : "");
       Html tip("<title>{0}: {1} cycles from cycle {2}</title>", name, cycles, start + trip * interval);
       if (isInstant) {
         ticks += Html("<path class='tick' d='M{0} {1}l-4 {2}h8z'>{3}</path>\n", from,

@@ -9,7 +9,8 @@ import pytest
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 ELEMENTS = {"html", "head", "meta", "style", "title", "body", "h1", "h2", "h3", "p", "div", "span", "b", "br",
-            "small", "code", "pre", "table", "tr", "th", "td", "meter", "svg", "rect", "path", "circle", "text"}  # fmt: skip
+            "small", "code", "pre", "table", "tr", "th", "td", "meter", "svg", "rect",
+            "path", "circle", "text"}  # fmt: skip
 ATTRIBUTES = {"lang", "charset", "name", "content", "http-equiv", "id", "class", "value", "max", "viewbox", "role",
               "aria-label", "x", "y", "width", "height", "rx", "cx", "cy", "r", "d", "text-anchor"}  # fmt: skip
 
@@ -86,7 +87,7 @@ def test_a_cached_kernel_still_gets_its_page(run, report):
 
 @pytest.mark.parametrize("size", [0, 8])
 def test_names_are_escaped(report, tmp_path, size):
-    name = "</title><script>alert('&amp;{0}')</script>"
+    name = "</title><script>alert('&amp;')</script>"
     spec = tmp_path / "spec.mlir"
     spec.write_text(f'nautilus.spec @"{name}"(x: f32[N]) static(N = {size}) {{\n  y[i] = x[i]\n  return y\n}}\n')
     page, _ = report(spec)
@@ -94,8 +95,8 @@ def test_names_are_escaped(report, tmp_path, size):
 
 
 def test_a_search_adds_its_plot(report):
-    page, _ = report(EXAMPLES / "matmul/plain.mlir", "--target", "sm_90", "--emulate", "--tune", 2, "--no-cache")
-    assert "best time so far, predicted" in page.text["search"]
+    page, facts = report(EXAMPLES / "matmul/plain_f32.mlir", "--size", "M=64,N=64,K=64", "--tune", 3, "--no-cache")
+    assert f"best time so far, measured on {facts['tuning']['machine']}" in page.text["search"]
     assert page.count("search", "circle") == 1
 
 

@@ -36,9 +36,11 @@ static auto timeCompilation(Report &report) {
 
 Build::Build(Module saved, const Options &options, Report &report)
     : options(options), report(report), module(std::move(saved)) {
-  if (!options.schedule.empty() || options.tunes() || options.explain || !options.printAfter.empty() || !options.page.empty())
-    throw InputError("a saved module is already compiled; --schedule, --tune, --explain, --report and --print-after "
-                     "need its spec alone");
+  if (!options.schedule.empty() || options.tunes() || options.explain || !options.printAfter.empty() ||
+      !options.page.empty())
+    throw InputError(
+        "a saved module is already compiled; --schedule, --tune, --explain, --report and --print-after "
+        "need its spec alone");
   if (options.variant == "general")
     module.variants.erase(module.variants.begin(), module.variants.end() - 1);
   if (options.variant == "aligned")

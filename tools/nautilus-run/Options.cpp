@@ -148,7 +148,8 @@ const Flag kFlags[] = {
     {"--profile-lines", "", "add the emulator's count for each PTX line, and the forms it ran, to --json",
      &Options::profileLines},
     {"--explain", "", "print the compiler's decisions", &Options::explain},
-    {"--report", "FILE.html", "write a page of the fusion, each loop's timeline, resources and a roofline", &Options::page},
+    {"--report", "FILE.html", "write a page of the fusion, each loop's timeline, resources and a roofline",
+     &Options::page},
     {"--compile-only", "", "compile for the spec's own sizes, and run nothing", &Options::compileOnly},
     {"--emit", "KIND", "write ptx, cubin, asm, llvm, mlir, schedule or module, and run nothing",
      &Options::emit},
@@ -212,7 +213,8 @@ void checkTogether(const Options &o) {
   refuse(o.tuneBatch == 0 || o.tunePatience == 0, "--tune-batch and --tune-patience take a number above 0");
   refuse(o.noRecords && !o.records.empty(), "--no-records does not go with --records");
   refuse(o.page == "-", "--report writes a file; give its name");
-  refuse(!o.page.empty() && (o.shapes || o.reference), "--shapes and --reference compile nothing for --report to show");
+  refuse(!o.page.empty() && (o.shapes || o.reference),
+         "--shapes and --reference compile nothing for --report to show");
   refuse(o.threads > 4096, "--threads takes at most 4096");
   refuse(o.interleavings == 0, "--interleavings takes an integer from 1 up");
 }

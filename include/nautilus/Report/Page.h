@@ -18,11 +18,12 @@ public:
   /// To be called as `Observer::afterPass`, throughout the compilation of one variant.
   void observe(llvm::StringRef pass, mlir::Operation *module);
 
-  /// Adds a plot of the best time against trials. `machine` is where they were measured; empty if predicted.
+  /// Adds a plot of the best time after each trial, as measured on `machine`.
   void addSearch(llvm::ArrayRef<double> bestSeconds, llvm::StringRef machine);
 
   /// `times` has an entry for each of the variant's launches.
-  std::string render(const Variant &variant, llvm::ArrayRef<KernelTime> times, llvm::StringRef schedule) const;
+  std::string render(const Variant &variant, llvm::ArrayRef<KernelTime> times,
+                     llvm::StringRef schedule) const;
 
 private:
   std::unique_ptr<Facts> facts;

@@ -5,12 +5,13 @@
 #include "nautilus/CostModel/Analytic.h"
 
 #include <cmath>
+#include <map>
 
 namespace nautilus {
 namespace {
 
 constexpr double kWarpLanes = 32, kGroupRows = 64, kSectorBytes = 32, kSharedBytesPerCycle = 128;
-constexpr double kLoadLatency = 700, kShuffleCycles = 4, kRegistersBesideTiles = 40;
+constexpr double kShuffleCycles = 4, kRegistersBesideTiles = 40;
 /// Of one processor: the warps that it can hold, and those that it needs to issue on each cycle.
 constexpr double kMostWarps = 64, kBusyWarps = 8;
 
@@ -21,6 +22,18 @@ double matrixCycles(const KernelWork::Product &product, const GpuFacts &gpu, con
   double fetches = (columns * std::ceil(rows / kGroupRows) + product.leftIsShared * rows) *
                    product.factorBytes / kSharedBytesPerCycle;
   return product.depth * pointsIn(product.batch) * std::max(arithmetic / constants.matrixShare, fetches);
+}
+
+/// Element-wise results overwrite the product that they come from, but one that feeds another needs a copy.
+double accumulatorBytes(const KernelWork &work) {
+  std::map<int, double> byPhase;
+  double most = 0;
+  for (const KernelWork::Product &product : work.products) {
+    double rows = pointsIn(product.left) * pointsIn(product.batch);
+    double copy = product.onMatrixUnits && !product.leftIsShared ? product.depth * product.factorBytes : 0;
+    most = std::max(most, byPhase[product.phase] += rows * (4 * pointsIn(product.right) + copy));
+  }
+  return most;
 }
 
 } // namespace
@@ -68,12 +81,8 @@ KernelEstimate estimateOnGpu(const KernelWork &work, const Device &device, const
     if (!access.feedsMatrixUnits || !roles.producer)
       e.arithmetic += access.runs * access.bytes / std::min(16.0, access.runBytes) * 4 * perInstruction;
   }
-  // Element-wise results overwrite the product that they come from.
-  double accumulators = 0;
-  for (const KernelWork::Product &product : work.products)
-    accumulators += 4 * pointsIn(product.left) * pointsIn(product.right) * pointsIn(product.batch);
   if (e.products > 0)
-    registerBytes = accumulators * (work.products.size() > 1 ? 1.25 : 1);
+    registerBytes = accumulatorBytes(work);
   double registers = registerBytes / 4 / threads + kRegistersBesideTiles;
   double registerShare = std::max(registers / gpu.registersPerThread, registers * threads / gpu.registers);
   e.pressure = std::max(registerShare, sharedBytes / gpu.sharedBytes);
@@ -94,7 +103,8 @@ KernelEstimate estimateOnGpu(const KernelWork &work, const Device &device, const
   int hiders = roles.overlap + (blocks * roles.warps > 4) * (1 + roles.stagger);
   double busy = overlapped(e.products, issue, hiders ? constants.exposed * (1 + 0.4 * (3 - hiders)) : 1);
   double tripCycles = busy / std::max(1.0, work.trips), ahead = roles.slots - 1;
-  double waits = loadsInLoop ? std::max(0.0, kLoadLatency - ahead * tripCycles) / std::max(1.0, ahead) : 0;
+  double waits =
+      loadsInLoop ? std::max(0.0, gpu.memoryLatency - ahead * tripCycles) / std::max(1.0, ahead) : 0;
   double fill = constants.taskCycles * (roles.persistent && work.tasks > device.processors ? 0.6 : 1);
   e.overhead = (fill + work.trips * (constants.tripCycles * (roles.overlap ? 1 : 3) + waits)) / blocks;
 

@@ -112,7 +112,7 @@ Ranker Ranker::train(llvm::ArrayRef<RankedGroup> groups, Scope scope, llvm::Stri
                              {"num_pairsample", "4"},
                              {"max_depth", general ? "4" : "3"},
                              {"eta", general ? "0.1" : "0.2"},
-                             {"min_child_weight", general ? "10" : "0.2"},
+                             {"min_child_weight", general ? "10" : "0"},
                              {"colsample_bytree", "0.5"},
                              {"seed", "1"},
                              {"seed_per_iteration", "1"}})

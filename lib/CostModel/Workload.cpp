@@ -108,6 +108,7 @@ private:
       if (isMadeWhole)
         work.keptBytes += bytesIn(result);
     }
+    phase += isa<scf::ForOp>(op) && op->getParentOp() == kernel;
     if (auto dot = dyn_cast<tile::DotOp>(op)) {
       countProduct(dot);
     } else if (auto load = dyn_cast<tile::LoadOp>(op)) {
@@ -141,7 +142,7 @@ private:
     };
     work.products.push_back({runsOf(dot), axesIn(true, false), axesIn(false, true), axesIn(true, true),
                              dot.getContractedAxis().extent, elementBytesOf(left), isOnUnits,
-                             isOnUnits && onUnits->leftIsShared});
+                             isOnUnits && onUnits->leftIsShared, phase});
   }
 
   bool reachesSharedFactor(Value value) const {
@@ -192,6 +193,7 @@ private:
   std::vector<TaskTrace> wave;
   DenseMap<Operation *, double> bodyRuns;
   std::map<StringRef, int64_t> axes;
+  int phase = 0;
 };
 
 } // namespace

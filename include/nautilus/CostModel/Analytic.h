@@ -28,19 +28,19 @@ struct KernelEstimate {
   double pressure = 0;
 };
 
-/// What a GPU's description does not say. `nautilus-tune calibrate` fits these.
+/// What a GPU's description does not say. benchmarks/tuning/calibrate.py fits these to an H100.
 struct GpuConstants {
-  double launchSeconds = 3e-6;
+  double launchSeconds = 1.93e-6;
   /// The shares of the peak rates that a kernel keeps up.
-  double matrixShare = 0.85, memoryShare = 0.9;
+  double matrixShare = 0.95, memoryShare = 0.96;
   /// Into one processor.
-  double cacheBytesPerCycle = 40;
+  double cacheBytesPerCycle = 64;
   /// To fill a task's pipeline and drain it, and for each trip of a loop.
-  double taskCycles = 2500, tripCycles = 30;
+  double taskCycles = 2330, tripCycles = 5;
   /// Instructions issued for each operation on an element.
-  double instructions = 1.2;
+  double instructions = 2.85;
   /// The share of the shorter of two overlapped activities that still shows.
-  double exposed = 0.25;
+  double exposed = 0.265;
 };
 
 KernelEstimate estimateOnCpu(const KernelWork &work, const Device &device);

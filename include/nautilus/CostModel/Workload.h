@@ -19,6 +19,8 @@ struct KernelWork {
     TileExtents left, right, batch;
     int64_t depth = 1, factorBytes = 4;
     bool onMatrixUnits = false, leftIsShared = false;
+    /// The outermost loops that have ended before it. Those of one phase hold registers together.
+    int phase = 0;
   };
   struct Pointwise {
     double runs = 0;

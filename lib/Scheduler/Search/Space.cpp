@@ -150,7 +150,7 @@ std::vector<const Candidate *> ScheduleSpace::seeds() {
     SetVector<const Candidate *> found;
     found.insert(first);
     for (FusionAttr fusion : ArrayRef(structures.front()->neighbours).take_front(kMostSeeds))
-      if (const Candidate *seed = ifPlausible(complete(scheduleWith(fusion, fusion.getContext()))))
+      if (const Candidate *seed = complete(scheduleWith(fusion, fusion.getContext())))
         found.insert(seed);
     seedList.assign(found.begin(), found.end());
   }

@@ -1,6 +1,6 @@
-// Compiled twice by test_scalar.py: to PTX, and for the host. Each function maps three 64-bit words to one,
-// and between them they make LLVM's NVPTX back end emit its ordinary instructions. None has undefined
-// behaviour.
+// Compiled by test_scalar.py to PTX, to IR for gfx942, and for the host. Each function maps three 64-bit
+// words to one, and between them they make LLVM's NVPTX back end emit its ordinary instructions. None has
+// undefined behaviour.
 using u8 = unsigned char;
 using i8 = signed char;
 using u16 = unsigned short;
@@ -19,6 +19,13 @@ using i8x4 = i8 __attribute__((vector_size(4)));
 #define FUNCTION(name, ...)                                                                                  \
   extern "C" __attribute__((nvptx_kernel)) void name(const u64 *in, u64 *out) {                              \
     const u32 at = __nvvm_read_ptx_sreg_ctaid_x() * 64 + __nvvm_read_ptx_sreg_tid_x();                       \
+    [[maybe_unused]] const u64 a = in[3 * at], b = in[3 * at + 1], c = in[3 * at + 2];                       \
+    out[at] = u64(__VA_ARGS__);                                                                              \
+  }
+#elif defined(__AMDGCN__)
+#define FUNCTION(name, ...)                                                                                  \
+  extern "C" __attribute__((amdgpu_kernel)) void name(const u64 *in, u64 *out) {                             \
+    const u32 at = __builtin_amdgcn_workgroup_id_x() * 64 + __builtin_amdgcn_workitem_id_x();                \
     [[maybe_unused]] const u64 a = in[3 * at], b = in[3 * at + 1], c = in[3 * at + 2];                       \
     out[at] = u64(__VA_ARGS__);                                                                              \
   }
@@ -57,7 +64,7 @@ INLINE u64 bits(f16x2 pair) { return bits(pair[0]) | bits(pair[1]) << 16; }
 /// bf16 by way of its bits, since the host's support for the type varies.
 INLINE float widen(u64 word) { return as<float>(word << 16); }
 INLINE u64 narrow(float value) {
-#ifdef __NVPTX__
+#if defined(__NVPTX__) || defined(__AMDGCN__)
   return value != value ? 1 : raw(__bf16(value));
 #else
   return value != value ? 1 : (raw(value) + 0x7fff + (raw(value) >> 16 & 1)) >> 16;
@@ -142,3 +149,27 @@ INLINE u64 wander(u64 a, u64 b) {
   return table[a / 16 % 8];
 }
 FUNCTION(divergence, wander(a, b))
+
+/// Nested loops with several exits and latches, a switch, and a vector that is indexed at run time.
+INLINE u64 roam(u64 a, u64 b, u64 c) {
+  u32 __attribute__((vector_size(16))) table = {3, 1, 4, 1};
+  for (u32 outer = a % 7; outer--; b = b * 5 + 1) {
+    if (b % 3 == 0)
+      continue;
+    for (u32 inner = b % 5; inner--; c >>= 2) {
+      switch (c % 7) {
+      case 0:
+        return table[1];
+      case 2:
+        table[b % 4] += table[c % 4] * 3;
+        break;
+      case 5:
+        a ^= b, b ^= a, a ^= b;
+        continue;
+      }
+      table[0] += a;
+    }
+  }
+  return table[a / 16 % 4];
+}
+FUNCTION(roaming, roam(a, b, c))

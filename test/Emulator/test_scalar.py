@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from Emulator.driver import Buffer, launch
+from Emulator import driver, hip
 from Emulator.snippets import run
 
 INFINITY, NAN = float("inf"), 0x7FFFFFFF
@@ -25,28 +25,53 @@ def interesting_words(count):
     return np.concatenate([choices.choice(pool, (count, 3)) for pool in pools])
 
 
-def test_llvm_gives_the_same_results_in_the_emulator_as_on_the_host(tmp_path):
-    source = Path(__file__).with_name("scalar_functions.cpp")
-    compiler = ["clang++-22", "-std=c++20", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", source]
-    device = ["-O3", "--target=nvptx64-nvidia-cuda", "-march=sm_90a", "--cuda-feature=+ptx87", "-S", "-o", "-"]
-    ptx = subprocess.run(compiler + device, check=True, stdout=subprocess.PIPE, text=True).stdout
-    subprocess.run([*compiler, "-O1", "-shared", "-fPIC", "-o", tmp_path / "host.so"], check=True)
-    host = ctypes.CDLL(str(tmp_path / "host.so"))
+SOURCE = Path(__file__).with_name("scalar_functions.cpp")
+COMPILER = ["clang++-22", "-std=c++20", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", SOURCE]
 
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    library = tmp_path_factory.mktemp("host") / "host.so"
+    subprocess.run([*COMPILER, "-O1", "-shared", "-fPIC", "-o", library], check=True)
+    return ctypes.CDLL(str(library))
+
+
+def compile_for(*flags):
+    command = [*COMPILER, "-O3", *flags, "-S", "-o", "-"]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def compare_with_host(host, emulator, kernels):
     words = interesting_words(512)
-    inputs, expected = Buffer.of(words), np.empty(len(words), np.uint64)
-    head, *kernels = re.split(r"(?=^\.visible \.entry )", ptx, flags=re.MULTILINE)
-    assert len(kernels) > 180
+    inputs, expected = emulator.Buffer.of(words), np.empty(len(words), np.uint64)
     wrong = []
-    for kernel in kernels:
-        name = re.search(r"\.entry (\w+)", kernel)[1]
+    for name, code in kernels.items():
         host[name](ctypes.c_void_p(words.ctypes.data), ctypes.c_void_p(expected.ctypes.data), len(words))
-        output = Buffer(len(words), np.uint64)
-        launch(head + kernel, [inputs, output], grid=len(words) // 64, threads=64)
+        output = emulator.Buffer(len(words), np.uint64)
+        emulator.launch(code, [inputs, output], grid=len(words) // 64, threads=64)
         actual = output.read()
         for at in np.flatnonzero(actual != expected)[:1]:
             wrong.append(f"{name}({', '.join(map(hex, words[at]))}) is {actual[at]:#x}, not {expected[at]:#x}")
     assert not wrong, "\n".join(wrong)
+
+
+def test_llvm_gives_the_same_results_in_the_emulator_as_on_the_host(host):
+    ptx = compile_for("--target=nvptx64-nvidia-cuda", "-march=sm_90a", "--cuda-feature=+ptx87")
+    head, *kernels = re.split(r"(?=^\.visible \.entry )", ptx, flags=re.MULTILINE)
+    assert len(kernels) > 180
+    compare_with_host(host, driver, {re.search(r"\.entry (\w+)", kernel)[1]: head + kernel for kernel in kernels})
+
+
+def test_so_does_its_ir_for_gfx942(host):
+    code = compile_for("--target=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-nogpulib", "-emit-llvm")
+    definition = re.compile(r"^define [^@]*@(\w+).*?^}$", re.MULTILINE | re.DOTALL)
+    rest = definition.sub("", code)
+    kernels = {found[1]: f"{rest}\n{found[0]}" for found in definition.finditer(code)}
+    assert len(kernels) > 180
+    for name in "high", "carry", "borrow", "divergence":
+        with pytest.raises(driver.Fault, match=r"does not know the type (i128|ptr addrspace\(5\))"):
+            hip.launch(kernels.pop(name), [])
+    compare_with_host(host, hip, kernels)
 
 
 def bits(value):

@@ -51,5 +51,5 @@ def test_deleting_any_barrier_or_its_wait_is_reported(name, instruction):
 
 def test_staggered_waves_without_the_added_wait_are_reported():
     peer = gemm((256, 128, 64), waves=8, rows=16)
-    with pytest.raises(Fault, match="this writes byte .*, and no barrier orders it after the load by wave"):
+    with pytest.raises(Fault, match=r"this writes byte .*, and no barrier orders it after the load by wave"):
         peer.run(peer.ptx, 0)

@@ -1,4 +1,5 @@
-// What the emulator exports beside the CUDA driver API. The state is per process, and calls are serialised.
+// What the emulators export beside CUDA's or HIP's API. The state is per library, and calls are serialised.
+// AMD's has no nautilusEmulatorSetDevice, and its lines are those of LLVM IR.
 #pragma once
 
 #include <stddef.h>

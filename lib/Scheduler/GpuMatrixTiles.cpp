@@ -229,8 +229,9 @@ private:
       registers += tiles.volumeOf(indices) / (indices.contains(tiles.rows) ? threads : 2);
     int64_t budget =
         std::min<int64_t>(gpu.registersPerThread, llvm::alignDown((gpu.registers / 128 - 24) / groups, 8));
+    int64_t rowBlocks = rows / (groups * simt::kGroupRows);
     registers += staged + kRegistersBesideTiles + double(budget) / 8 +
-                 kRegistersForEachRowBlock * (rows / (groups * simt::kGroupRows) - shape.trimmed.empty());
+                 kRegistersForEachRowBlock * (rowBlocks - shape.trimmed.empty());
     if (registers > budget || bytes > gpu.sharedBytes)
       return std::nullopt;
     // With no room to drain them through, results leave in half-filled sectors.

@@ -7,6 +7,14 @@ namespace nautilus {
 using simt::Digit;
 using tile::Axis;
 
+Layouts Layouts::with(Axis axis, ArrayRef<Digit> digits) const {
+  NamedAttrList entries(table);
+  entries.set(axis.name, simt::LayoutAttr::get(table.getContext(), digits));
+  Layouts changed;
+  changed.table = entries.getDictionary(table.getContext());
+  return changed;
+}
+
 ArrayRef<Digit> Layouts::digitsOf(Axis axis) const {
   return table.getAs<simt::LayoutAttr>(axis.name).getDigits();
 }

@@ -94,7 +94,7 @@ static bool columnsCollide(tile::KernelOp kernel, const MatrixPlan &plan) {
   return false;
 }
 
-static StringRef addProduct(MatrixPlan &plan, tile::DotOp dot) {
+static StringRef addProduct(MatrixPlan &plan, tile::DotOp dot, const GpuFacts &gpu) {
   Value left = dot.getLhs(), right = dot.getRhs();
   Type element = tile::elementTypeOf(left);
   if (!(element.isF16() || element.isBF16()) || !tile::elementTypeOf(dot.getType()).isF32())
@@ -110,7 +110,9 @@ static StringRef addProduct(MatrixPlan &plan, tile::DotOp dot) {
     return "its tile's rows are no multiple of 64, or another extent none of 16";
   if (!elementwiseSlice(right))
     return "its right factor depends on a reduction";
-  bool leftIsShared = elementwiseSlice(left).has_value();
+  // Where a factor passes through registers anyway, one that lasts the whole task stays there.
+  bool leftIsShared =
+      elementwiseSlice(left) && (gpu.asyncCopies || !isa<tile::KernelOp>(left.getParentBlock()->getParentOp()));
   plan.products.push_back({dot, left, right, leftIsShared});
   for (Axis axis : axesWithout(axesOf(right), plan.fixedAxes))
     if (axis != dot.getContractedAxis() || !leftIsShared)
@@ -132,8 +134,6 @@ MatrixPlan planMatrixProducts(tile::KernelOp kernel, const Device &device) {
   });
 
   MatrixPlan best;
-  if (!device.gpu->groupProducts)
-    return best;
   // Among equals, rows that are not contiguous in the result, since a thread holds neighbouring columns.
   auto merit = [&](const MatrixPlan &plan) {
     bool isResultAxis = llvm::any_of(
@@ -143,7 +143,7 @@ MatrixPlan planMatrixProducts(tile::KernelOp kernel, const Device &device) {
   for (Axis rows : candidates) {
     MatrixPlan plan{.rows = rows, .fixedAxes = {rows}};
     for (tile::DotOp dot : dots)
-      if (StringRef obstacle = addProduct(plan, dot); !obstacle.empty())
+      if (StringRef obstacle = addProduct(plan, dot, *device.gpu); !obstacle.empty())
         plan.obstacle = obstacle;
     if (columnsCollide(kernel, plan))
       plan = {.rows = rows, .obstacle = "a tile in registers has the columns of two products"};

@@ -4,6 +4,7 @@
 #include "nautilus/Compiler/Pipeline.h"
 #include "nautilus/Module/Shapes.h"
 #include "nautilus/Target/Buffers.h"
+#include "nautilus/Target/Gpu.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Verifier.h"
@@ -99,7 +100,9 @@ FailureOr<Variant> Compiler::compileVariant(size_t position, const Observer &obs
   }
   if (observer.schedule)
     *observer.schedule = scheduleOf(*program);
-  return (device.gpu ? assembleForNvidia : assembleForCpu)(*program, observer.listings);
+  if (!device.gpu)
+    return assembleForCpu(*program, observer.listings);
+  return (device.gpu->vendor == Vendor::Amd ? assembleForAmd : assembleForNvidia)(*program, observer.listings);
 }
 
 FailureOr<Module> compile(SpecOp spec, const ProgramOptions &options) {

@@ -1,7 +1,7 @@
 #include "nautilus/Compiler/Stages.h"
 #include "nautilus/Scheduler/Modulo.h"
 #include "nautilus/Scheduler/Roles.h"
-#include "nautilus/Target/Nvidia.h"
+#include "nautilus/Target/Gpu.h"
 #include "nautilus/Transforms/Gpu.h"
 
 namespace nautilus {
@@ -12,6 +12,7 @@ llvm::ArrayRef<Step> gpuSteps() {
        chooseRoles},
       {"nautilus-place-operands", "Put products on the matrix units, and their factors in channels",
        placeOperands},
+      {"nautilus-stage-ahead", "Start a loop's stages some trips before their products", stageAhead},
       // After the rings, which have the first claim on shared memory.
       {"nautilus-drain-results", "Send products' results out by bulk copies", drainResults},
       // Before pipelining, so that the producer keeps the plain order.
@@ -25,7 +26,7 @@ llvm::ArrayRef<Step> gpuSteps() {
       {"nautilus-choose-orders", "Modulo-schedule each loop of products that has no order", chooseOrders},
       {"nautilus-pipeline-loops", "Reorder loops so that products run under other work", pipelineLoops},
       {"nautilus-release-early", "Give slots back before a pipelined loop's last work", releaseEarly},
-      {"nautilus-lower-to-nvvm", "Lower tiles and channels to each thread's instructions", lowerToNvvm},
+      {"nautilus-lower-to-threads", "Lower tiles and channels to each thread's instructions", lowerToThreads},
   };
   return steps;
 }

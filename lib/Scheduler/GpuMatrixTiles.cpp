@@ -1,5 +1,6 @@
 // Tiles for kernels with matrix products: every legal choice is tried against a model of the device.
 #include "GpuTiles.h"
+#include "GpuWarps.h"
 
 #include "nautilus/Analysis/MatrixProducts.h"
 #include "nautilus/Analysis/SharedMemory.h"
@@ -155,12 +156,16 @@ private:
       if (index.bound().isConstant() && !shape.trimmed.contains(index) && whole <= kLongestWholeContraction)
         extents.push_back(whole);
       extents.push_back(std::min<int64_t>(64, llvm::PowerOf2Ceil(whole)));
+      if (!device.gpu->groupProducts && whole > 32)
+        extents.push_back(32);
       return extents;
     }
     int64_t largest =
         std::min<int64_t>(onlyPowersOfTwo ? llvm::PowerOf2Ceil(whole) : whole, simt::kMostColumns);
     // Along memory, whole panels of the widest swizzle.
     int64_t step = shape.contiguity.lookup(index) > 0 ? 64 : unit;
+    // Threads copy a tile, and share a power of two evenly.
+    onlyPowersOfTwo |= !device.gpu->groupProducts && largest != whole;
     for (int64_t extent = largest; extent >= unit; extent -= unit)
       if (onlyPowersOfTwo ? llvm::isPowerOf2_64(extent) : extent == whole || extent % step == 0)
         extents.push_back(extent);
@@ -184,9 +189,63 @@ private:
     });
   }
 
+  /// As `predictCycles`, where each warp issues its own products and several blocks share a processor.
+  std::optional<double> predictCyclesOfWarps() const {
+    constexpr double kSharedBytesEachCycle = 128;
+    const GpuFacts &gpu = *device.gpu;
+    ProductDemand demand{.rows = tiles.of(tiles.rows)};
+    double rows = double(demand.rows), matrix = 0, arithmetic = 0, traffic = 0, fixed = kTaskCycles;
+    double leftBytes = 0, rightBytes = 0, computed = 0, mostTrips = 1;
+    SmallVector<Expr> fetched;
+    for (const Oriented &product : products) {
+      double columns = tiles.of(product.columns), contracted = tiles.of(product.contracted);
+      double trips = tiles.tilesOver(product.product->repeats, shape);
+      bool isChained = !isElementwiseOnReads(product.left),
+           leftIsShared = !isChained && (gpu.asyncCopies || isStreamed(product.left, product));
+      demand.chained |= isChained;
+      demand.wordsEachRow += int64_t(columns + (leftIsShared || isChained ? 0 : contracted / 2));
+      mostTrips = std::max(mostTrips, trips);
+      matrix += trips * 2 * rows * columns * contracted / gpu.matrixFlops;
+      arithmetic += trips * kTripCycles;
+      rightBytes += trips * 2 * columns * contracted;
+      leftBytes += leftIsShared ? trips * 2 * rows * contracted : 0;
+      double passes = product.product->isNested ? trips / tiles.tilesOver(product.product->contracted, shape) : 1;
+      (product.product->isNested ? arithmetic : fixed) +=
+          passes * rows * (columns + 24) * kInstructionsEachElement / gpu.arithmeticLanes;
+      for (Expr factor : {product.left, product.right}) {
+        if ((factor == product.left && !leftIsShared) || llvm::is_contained(fetched, factor))
+          continue;
+        fetched.push_back(factor);
+        double size = 2 * tiles.volumeOf(factor.freeIndices());
+        bool streamed = isStreamed(factor, product);
+        (streamed ? demand.slotBytes : demand.onceBytes) += llvm::alignTo(int64_t(size), kBufferAlignment);
+        traffic += size * (streamed ? trips : 1);
+        computed += streamed && !isBox(factor) ? size / 2 : 0;
+      }
+    }
+    WarpPlan plan = planWarps(demand, gpu);
+    double threads = double(plan.warps * gpu.warpLanes), registers = double(plan.registers) + computed / threads;
+    for (const IndexSet &indices : readWhole)
+      registers += tiles.volumeOf(indices) / (indices.contains(tiles.rows) ? threads : 2);
+    if (registers > gpu.registersPerThread || plan.sharedBytes + kSharedReserve > gpu.sharedBytes)
+      return std::nullopt;
+
+    double waves = std::ceil(tiles.tilesOver(shape.parallel, shape) / device.processors);
+    double resident = std::min(waves, double(plan.residentBlocks));
+    if (plan.slots == 1 && !demand.chained)
+      fixed += mostTrips * gpu.memoryLatency;
+    // The units work side by side, the better the more warps each scheduler has to choose from.
+    double shared = (double(plan.warps) * rightBytes + leftBytes + traffic) / kSharedBytesEachCycle;
+    double busiest = std::max({matrix, arithmetic, shared, traffic / gpu.copyBytes});
+    double rest = matrix + arithmetic + shared + traffic / gpu.copyBytes - busiest;
+    return waves * (fixed / resident + busiest + rest / (resident * double(plan.warps) / 2));
+  }
+
   /// Nothing if the tiles do not fit.
   std::optional<double> predictCycles() const {
     const GpuFacts &gpu = *device.gpu;
+    if (!gpu.groupProducts)
+      return predictCyclesOfWarps();
     int64_t rows = tiles.of(tiles.rows), groups = groupsForRows(rows),
             threads = groups * simt::kGroupWarps * simt::kWarpLanes;
     bool chained = llvm::any_of(products, [](const Oriented &product) { return product.product->isNested; });
@@ -262,7 +321,7 @@ private:
 std::optional<TileSizes> bestMatrixTiles(const KernelShape &shape, const Device &device) {
   std::optional<TileSizes> best;
   double leastCycles = INFINITY;
-  if (shape.products.empty() || !device.gpu->groupProducts)
+  if (shape.products.empty())
     return best;
   // As in planMatrixProducts, rows lie along a result's last dimension only if nothing else will do.
   for (bool alongResult : {false, true})

@@ -1,3 +1,6 @@
+#include "GpuWarps.h"
+
+#include "nautilus/Analysis/Layouts.h"
 #include "nautilus/Analysis/MatrixProducts.h"
 #include "nautilus/Analysis/Program.h"
 #include "nautilus/Analysis/SharedMemory.h"
@@ -17,22 +20,49 @@ static int64_t volumeOf(Value value) {
 }
 
 /// Enough that each thread has some sixteen elements of the largest tile.
-static int64_t warpsForElements(tile::KernelOp kernel) {
+static int64_t warpsForElements(tile::KernelOp kernel, int64_t lanes) {
   int64_t largest = 1;
   kernel.walk([&](Operation *op) {
     for (Value result : op->getResults())
       largest = std::max(largest, volumeOf(result));
   });
-  int64_t warps = llvm::PowerOf2Ceil(llvm::divideCeil(largest, 16 * simt::kWarpLanes));
-  return std::min<int64_t>(warps > 8 ? warps / 2 : warps, 16);
+  int64_t warps = llvm::PowerOf2Ceil(llvm::divideCeil(largest, 16 * lanes));
+  return std::min<int64_t>(warps > 8 ? warps / 2 : warps, 512 / lanes);
+}
+
+static ProductDemand demandOf(tile::KernelOp kernel, const MatrixPlan &plan) {
+  ProductDemand demand{.rows = plan.rows.extent};
+  for (MatrixProduct product : plan.products) {
+    bool isChained = !elementwiseSlice(product.left);
+    demand.chained |= isChained;
+    demand.wordsEachRow +=
+        (volumeOf(product.dot) + (product.leftIsShared || isChained ? 0 : volumeOf(product.left) / 2)) / demand.rows;
+  }
+  for (Value factor : plan.sharedFactors())
+    (factor.getParentBlock() == kernel.getBody() ? demand.onceBytes : demand.slotBytes) +=
+        llvm::alignTo(2 * volumeOf(factor), kBufferAlignment);
+  kernel.walk([&](Operation *op) {
+    bool isPlanned = llvm::any_of(plan.products, [&](MatrixProduct product) { return product.dot == op; });
+    if (isa<tile::ReduceOp, tile::DotOp>(op) && !isPlanned &&
+        !axesWithout(axesWithout(tile::allAxesOf(op->getOperands()), tile::axesOf(op->getResult(0))),
+                     ArrayRef(plan.fixedAxes).drop_front()).empty())
+      demand.reserveBytes = kSharedReserve;
+  });
+  return demand;
 }
 
 static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
   const Device &device = deviceOf(program);
   MatrixPlan plan = planMatrixProducts(kernel, device);
   if (plan.products.empty())
-    return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warpsForElements(kernel), false, 1,
+    return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warpsForElements(kernel, device.gpu->warpLanes), false, 1,
                           false, false, false, /*cluster=*/1, /*orders=*/{});
+
+  if (!device.gpu->groupProducts) {
+    WarpPlan warps = planWarps(demandOf(kernel, plan), *device.gpu);
+    return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warps.warps, false, warps.slots, false,
+                          false, false, /*cluster=*/1, /*orders=*/{});
+  }
 
   int64_t groups = groupsForRows(plan.rows.extent), warps = groups * simt::kGroupWarps;
   int64_t once = kSharedReserve + warps * kLeastDrainBytes, eachSlot = 0;

@@ -192,14 +192,16 @@ std::string Build::emit() {
       variant = get(position).variant;
     return writeModule(whole);
   }
-  if (kind == "hsaco")
-    throw InputError("hsaco is the code of AMD's GPUs, and this version has no such target");
-  if ((kind == "ptx" || kind == "cubin") && !findDevice(module.target)->gpu)
-    throw InputError("--emit " + kind +
-                     " needs an NVIDIA GPU's --target; for the CPU there are asm and llvm");
+  const std::optional<GpuFacts> &gpu = findDevice(module.target)->gpu;
+  if (kind == "hsaco" && (!gpu || gpu->vendor != Vendor::Amd))
+    throw InputError("--emit hsaco needs an AMD GPU's --target; for others there are asm and llvm");
+  if ((kind == "ptx" || kind == "cubin") && (!gpu || gpu->vendor != Vendor::Nvidia))
+    throw InputError("--emit " + kind + " needs an NVIDIA GPU's --target; for others there are asm and llvm");
   const Compiled &made = typical();
+  if (kind == "hsaco" && made.variant.binary.empty())
+    throw InputError("there is no hsaco without ld.lld; install lld, or use --emit asm");
   const std::string &content = kind == "ptx"     ? made.variant.assembly
-                               : kind == "cubin" ? made.variant.binary
+                               : kind == "cubin" || kind == "hsaco" ? made.variant.binary
                                : kind == "asm"   ? made.assembly
                                : kind == "llvm"  ? made.llvm
                                : kind == "mlir"  ? made.mlir

@@ -27,6 +27,9 @@ public:
       : table(scope->getAttrOfType<mlir::DictionaryAttr>(kLayoutsName)) {}
   explicit operator bool() const { return bool(table); }
 
+  /// The same, but for one axis.
+  Layouts with(tile::Axis axis, llvm::ArrayRef<simt::Digit> digits) const;
+
   llvm::ArrayRef<simt::Digit> digitsOf(tile::Axis axis) const;
   llvm::SmallVector<simt::Digit> threadDigitsOf(llvm::ArrayRef<tile::Axis> axes) const;
 

@@ -15,6 +15,16 @@ struct CpuFacts {
   int64_t l1Bytes = 0, l2Bytes = 0;
 };
 
+enum class Vendor : uint8_t { Nvidia, Amd };
+
+/// How a warp holds 16 rows of a matrix instruction's result, and of its left factor.
+struct FragmentFacts {
+  /// So many lanes, this far apart, hold different rows. Registers count the rest of the 16.
+  int rowLanes = 8, rowLaneStride = 4;
+  /// Four lanes, this far apart, share a row. Each holds runs of so many neighbouring columns.
+  int columnLaneStride = 1, columnRun = 2;
+};
+
 struct GpuFacts {
   std::string architecture; // as the assembler spells it
   int computeCapability = 0;
@@ -26,6 +36,17 @@ struct GpuFacts {
   int matrixFlops = 0, arithmeticLanes = 0, specialFunctionLanes = 0, copyBytes = 0;
   /// Cycles until the first bytes come from memory, and from a product's end until its wait returns.
   int memoryLatency = 0, productLatency = 0;
+
+  Vendor vendor = Vendor::Nvidia;
+  int warpLanes = 32;
+  FragmentFacts fragments;
+  /// What the blocks on one processor have between them, less what the system keeps.
+  int64_t sharedBytesOfProcessor = 0;
+  bool asyncCopies = true;      // a thread copies to shared memory, past its registers
+  bool transposingLoads = true; // fragments are read from shared memory along either axis
+  bool byteConversions = true;  // instructions convert to and from the language's 8-bit reals
+  /// Blocks are dealt out in turn to so many dies, each with a cache of its own.
+  int dies = 1;
 };
 
 struct Device {

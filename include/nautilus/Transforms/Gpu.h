@@ -8,6 +8,9 @@ namespace nautilus {
 /// Moves dots onto the matrix units, and their factors into channels, staged slots or fragments.
 mlir::LogicalResult placeOperands(ProgramOp program);
 
+/// On a device without bulk copies, starts each loop's stages some trips before their products.
+mlir::LogicalResult stageAhead(ProgramOp program);
+
 /// Sends products' results through shared memory and bulk copies, where room is left.
 mlir::LogicalResult drainResults(ProgramOp program);
 

@@ -1,4 +1,5 @@
 // NVVM to PTX, and PTX to a cubin.
+#include "../Gpu/Tools.h"
 #include "Ptxas.h"
 
 #include "nautilus/Analysis/Program.h"
@@ -6,9 +7,10 @@
 
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -46,24 +48,6 @@ static void markConvergent(llvm::Module &module) {
       }
 }
 
-/// Loops were shaped on tiles, and ptxas schedules. Hoisting and unrolling here would only cost registers.
-static void tidy(llvm::Module &module, llvm::TargetMachine &machine) {
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager components;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine);
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(components);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, components, modules);
-  llvm::ModulePassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(
-      passes, "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse,adce)"));
-  passes.run(module, modules);
-}
-
 mlir::FailureOr<Variant> assembleForNvidia(ProgramOp program, Listings listings) {
   const GpuFacts &gpu = *deviceOf(program).gpu;
   mlir::FailureOr<Variant> variant = describeVariant(program);
@@ -75,7 +59,8 @@ mlir::FailureOr<Variant> assembleForNvidia(ProgramOp program, Listings listings)
   module->setTargetTriple(machine->getTargetTriple());
   module->setDataLayout(machine->createDataLayout());
   markConvergent(*module);
-  tidy(*module, *machine);
+  // Loops were shaped on tiles, and ptxas schedules. Hoisting and unrolling here would only cost registers.
+  runLlvmPasses(*module, *machine, "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse,adce)");
   if (listings.llvm)
     llvm::raw_string_ostream(*listings.llvm) << *module;
 

@@ -14,6 +14,13 @@ static bool isArithmetic(Operation *op) {
   return op->getNumRegions() == 0 && !op->hasTrait<OpTrait::IsTerminator>() && isMemoryEffectFree(op);
 }
 
+/// Work that was written before one of these stays before it.
+static bool endsPhase(Operation *op) {
+  if (auto assembly = dyn_cast<LLVM::InlineAsmOp>(op))
+    return assembly.getAsmString().starts_with("ldmatrix");
+  return op->getNumRegions() > 0 || op->hasTrait<OpTrait::IsTerminator>() || isa<NVVM::PMEventOp>(op);
+}
+
 /// Moves what `root` needs of the waiting operations before `point`, operands first.
 static void place(Operation *root, Operation *point, DenseSet<Operation *> &waiting) {
   SmallVector<std::pair<Operation *, unsigned>> path = {{root, 0}};
@@ -41,7 +48,7 @@ void orderDepthFirst(Block *block) {
       continue;
     }
     place(op, op, waiting);
-    if (op->getNumRegions() == 0 && !op->hasTrait<OpTrait::IsTerminator>() && !isa<NVVM::PMEventOp>(op))
+    if (!endsPhase(op))
       continue;
     auto endsChain = [&](Operation *each) {
       return llvm::none_of(each->getUsers(), [&](Operation *user) { return waiting.contains(user); });

@@ -49,87 +49,32 @@ Value Instructions::compute(StringRef opcode, Type result, ValueRange operands) 
   return assembly(opcode + " " + operandList(0, operands.size() + 1) + ";", result, operands, false).front();
 }
 
-Value Instructions::constant(int64_t value, Type type) {
-  return arith::ConstantOp::create(*this, isa<FloatType>(type) ? TypedAttr(getFloatAttr(type, value))
-                                                               : TypedAttr(getIntegerAttr(type, value)));
-}
-
-Value Instructions::digit(Value value, int64_t stride, int64_t extent) {
-  return arith::RemUIOp::create(*this, arith::DivUIOp::create(*this, value, int32(stride)), int32(extent));
-}
-
-Value Instructions::resize(Value value, Type type) {
-  if (value.getType() == type)
-    return value;
-  if (auto extension = value.getDefiningOp<arith::ExtSIOp>();
-      extension && extension.getIn().getType() == type)
-    return extension.getIn();
-  if (value.getType().getIntOrFloatBitWidth() < type.getIntOrFloatBitWidth())
-    return arith::ExtSIOp::create(*this, type, value);
-  return arith::TruncIOp::create(*this, type, value);
-}
-
-static int64_t bytesInMemory(Type element) { return llvm::divideCeil(element.getIntOrFloatBitWidth(), 8); }
-
 /// Two reals that have just been narrowed are rounded and packed by one instruction.
-static Registers narrowedPair(Value low, Value high) {
+Value Instructions::packPair(Value low, Value high) {
   auto a = low.getDefiningOp<arith::TruncFOp>(), b = high.getDefiningOp<arith::TruncFOp>();
   if (!a || !b || !a.getIn().getType().isF32() || !b.getIn().getType().isF32())
     return {};
-  return {b.getIn(), a.getIn()};
+  return compute(low.getType().isF16() ? "cvt.rn.f16x2.f32" : "cvt.rn.bf16x2.f32", getI32Type(),
+                 {b.getIn(), a.getIn()});
 }
 
-Registers Instructions::toWords(ValueRange elements) {
-  Type element = elements.front().getType();
-  int64_t bytes = bytesInMemory(element), perWord = std::clamp<int64_t>(4 / bytes, 1, elements.size());
-  Registers words;
-  for (size_t first = 0; first < elements.size(); first += perWord) {
-    if (bytes == 8) {
-      Value bits = LLVM::BitcastOp::create(*this, getI64Type(), elements[first]);
-      words.append(
-          {resize(bits, getI32Type()), resize(arith::ShRUIOp::create(*this, bits, int64(32)), getI32Type())});
-      continue;
-    }
-    if (Registers pair =
-            bytes == 2 && perWord == 2 ? narrowedPair(elements[first], elements[first + 1]) : Registers();
-        !pair.empty()) {
-      words.push_back(
-          compute(element.isF16() ? "cvt.rn.f16x2.f32" : "cvt.rn.bf16x2.f32", getI32Type(), pair));
-      continue;
-    }
-    Type type = getIntegerType(bytes * perWord == 4 ? 32 : 16);
-    Value word;
-    for (int64_t i = 0; i < perWord; ++i) {
-      Value bits = LLVM::BitcastOp::create(*this, getIntegerType(element.getIntOrFloatBitWidth()),
-                                           elements[first + i]);
-      if (bits.getType() != type)
-        bits = arith::ExtUIOp::create(*this, type, bits);
-      word = i ? arith::OrIOp::create(*this, word,
-                                      arith::ShLIOp::create(*this, bits, constant(8 * bytes * i, type)))
-               : bits;
-    }
-    words.push_back(word);
-  }
-  return words;
+Value Instructions::approximate(Kind function, ValueRange inputs) {
+  StringRef opcode = function == Kind::Exp2    ? "ex2.approx.ftz.f32"
+                     : function == Kind::Div   ? "div.full.f32"
+                     : function == Kind::Rsqrt ? "rsqrt.approx.f32"
+                     : function == Kind::Tanh  ? "tanh.approx.f32"
+                                               : "";
+  return opcode.empty() ? Value() : compute(opcode, getF32Type(), inputs);
 }
 
-Registers Instructions::fromWords(ValueRange words, Type element, int64_t count) {
-  int64_t bytes = bytesInMemory(element);
-  Registers elements;
-  for (int64_t i = 0; i < count; ++i) {
-    Value bits = words[i * bytes / 4];
-    if (bytes == 8) {
-      Value high = arith::ShLIOp::create(*this, resize(words[2 * i + 1], getI64Type()), int64(32));
-      bits = arith::OrIOp::create(*this, high, arith::ExtUIOp::create(*this, getI64Type(), bits));
-    } else if (int64_t shift = i * bytes % 4 * 8) {
-      bits = arith::ShRUIOp::create(*this, bits, constant(shift, bits.getType()));
-    }
-    bits = resize(bits, getIntegerType(8 * bytes));
-    elements.push_back(element.isInteger(1)
-                           ? compare(arith::CmpIPredicate::ne, bits, constant(0, getI8Type()))
-                           : LLVM::BitcastOp::create(*this, element, bits));
-  }
-  return elements;
+static std::string pairName(Element byte) { return byte == Element::F8E5M2 ? "e5m2x2" : "e4m3x2"; }
+
+Value Instructions::narrowToByte(Value input, Element to) {
+  return resize(compute("cvt.rn.satfinite." + pairName(to) + ".f32", getI16Type(), {input, input}), getI8Type());
+}
+
+Value Instructions::widenByte(Value input, Element from) {
+  return fromWords(compute("cvt.rn.f16x2." + pairName(from), getI32Type(), toWords(input)), getF16Type(), 1).front();
 }
 
 /// The type of an access, and its registers from `first` on: ".v2.b32", "{$1, $2}".
@@ -189,16 +134,38 @@ void Instructions::storeMatrices(Value address, ValueRange words) {
            {address, words[0], words[1], words[2], words[3]});
 }
 
+Registers Instructions::loadMatrices(Value address, bool transposed) {
+  return assembly(Twine("ldmatrix.sync.aligned.m8n8.x4") + (transposed ? ".trans" : "") +
+                      ".shared.b16 {$0, $1, $2, $3}, [$4];",
+                  SmallVector<Type>(4, getI32Type()), address);
+}
+
+void Instructions::startCopy(Value to, Value from, int64_t bytes, Value taken, Value predicate) {
+  Registers operands = {to, from, taken};
+  if (predicate)
+    operands.push_back(predicate);
+  // Only whole pieces may bypass the first cache.
+  assembly(formatv("{0}cp.async.{1}.shared.global [$0], [$1], {2}, $2;", predicate ? "@$3 " : "",
+                   bytes == 16 ? "cg" : "ca", bytes), {}, operands);
+}
+
+Registers Instructions::warpProduct(Type factors, ValueRange left, ValueRange right, ValueRange accumulator) {
+  Registers operands(accumulator);
+  llvm::append_range(operands, left);
+  llvm::append_range(operands, right);
+  return assembly(formatv("mma.sync.aligned.m16n8k16.row.col.f32.{0}.{0}.f32 {{{1}}, {{{2}}, {{{3}}, {{{4}};",
+                          factors.isF16() ? "f16" : "bf16", operandList(0, 4), operandList(8, 4), operandList(12, 2),
+                          operandList(4, 4)),
+                  accumulator.getTypes(), operands);
+}
+
 static Value shuffle(Instructions &b, Value word, int64_t lane, NVVM::ShflKind kind) {
   return NVVM::ShflOp::create(b, word.getType(), b.int32(-1), word, b.int32(lane), b.int32(31), kind,
                               UnitAttr());
 }
 
-Value Instructions::shuffleXor(Value value, int64_t laneMask) {
-  Registers words = toWords(value);
-  for (Value &word : words)
-    word = shuffle(*this, resize(word, getI32Type()), laneMask, NVVM::ShflKind::bfly);
-  return fromWords(words, value.getType(), 1).front();
+Value Instructions::shuffleWordXor(Value word, int64_t laneMask) {
+  return shuffle(*this, word, laneMask, NVVM::ShflKind::bfly);
 }
 
 Value Instructions::uniform(Value value) { return shuffle(*this, value, 0, NVVM::ShflKind::idx); }

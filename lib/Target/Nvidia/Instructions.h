@@ -1,13 +1,11 @@
 // Single PTX instructions. Inline assembly serves where NVVM has no operation, or none with a predicate.
 #pragma once
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "../Gpu/Instructions.h"
 
 namespace nautilus::nvidia {
 
 using mlir::Value;
-using Registers = llvm::SmallVector<Value>;
 
 /// A factor of a matrix instruction: four registers, or a descriptor of shared memory.
 struct MatrixOperand {
@@ -17,42 +15,22 @@ struct MatrixOperand {
   bool transposed = false;
 };
 
-/// Addresses in shared memory are i32, and in global memory i64. A null predicate is true.
-class Instructions : public mlir::ImplicitLocOpBuilder {
+class Instructions : public GpuInstructions {
 public:
-  using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
+  using GpuInstructions::GpuInstructions;
 
-  Value constant(int64_t value, mlir::Type type);
-  Value int32(int64_t value) { return constant(value, getI32Type()); }
-  Value int64(int64_t value) { return constant(value, getI64Type()); }
-  Value add(Value a, Value b) { return mlir::arith::AddIOp::create(*this, a, b); }
-  Value add(Value a, int64_t b) { return b ? add(a, constant(b, a.getType())) : a; }
-  Value multiply(Value a, Value b) { return mlir::arith::MulIOp::create(*this, a, b); }
-  Value multiply(Value a, int64_t b) { return b == 1 ? a : multiply(a, constant(b, a.getType())); }
-  /// `value / stride % extent`, unsigned.
-  Value digit(Value value, int64_t stride, int64_t extent);
-  Value compare(mlir::arith::CmpIPredicate how, Value a, Value b) {
-    return mlir::arith::CmpIOp::create(*this, how, a, b);
-  }
-  Value both(Value a, Value b) { return a && b ? mlir::arith::AndIOp::create(*this, a, b) : a ? a : b; }
-  /// Sign-extends or truncates.
-  Value resize(Value value, mlir::Type type);
-
-  /// Elements as the 32-bit words that hold them, or as one narrower word; and back.
-  Registers toWords(mlir::ValueRange elements);
-  Registers fromWords(mlir::ValueRange words, mlir::Type element, int64_t count);
-
-  /// Gives 0 where the predicate is false.
-  Registers loadGlobal(Value address, mlir::Type element, int64_t count, Value predicate);
-  void storeGlobal(Value address, mlir::ValueRange elements, Value predicate);
-  Value loadShared(Value address, mlir::Type element);
-  void storeShared(Value address, mlir::ValueRange elements, Value predicate = {});
+  Registers loadGlobal(Value address, mlir::Type element, int64_t count, Value predicate) override;
+  void storeGlobal(Value address, mlir::ValueRange elements, Value predicate) override;
+  Value loadShared(Value address, mlir::Type element) override;
+  void storeShared(Value address, mlir::ValueRange elements, Value predicate) override;
   void storeMatrices(Value address, mlir::ValueRange words);
+  /// Four 8 by 8 matrices. Lane l gives the address of row l mod 8 of matrix l / 8.
+  Registers loadMatrices(Value address, bool transposed);
+  /// From global to shared memory. `taken` counts bytes, or is a predicate that says to take none. The rest become 0.
+  void startCopy(Value to, Value from, int64_t bytes, Value taken, Value predicate);
 
-  Value shuffleXor(Value value, int64_t laneMask);
-  /// Lane 0's value, which also tells the assembler that the warp agrees on it.
-  Value uniform(Value value);
-  Value allInWarp(Value predicate);
+  Value uniform(Value value) override;
+  Value allInWarp(Value predicate) override;
   void syncWarp();
   void barrier(Value id, int64_t threads);
   void barrierArrive(Value id, int64_t threads);
@@ -81,10 +59,20 @@ public:
   Registers matrixProduct(mlir::Type factors, int64_t columns, const MatrixOperand &left,
                           const MatrixOperand &right, mlir::ValueRange accumulator);
 
+  /// 16 rows by 8 columns, over 16.
+  Registers warpProduct(mlir::Type factors, mlir::ValueRange left, mlir::ValueRange right, mlir::ValueRange accumulator);
+
+  Value approximate(Kind function, mlir::ValueRange inputs) override;
+  /// An f32 to an 8-bit real, and such a real to f16.
+  Value narrowToByte(Value input, Element to);
+  Value widenByte(Value input, Element from);
+
   /// A pure instruction, such as "ex2.approx.ftz.f32".
   Value compute(llvm::StringRef opcode, mlir::Type result, mlir::ValueRange operands);
 
 private:
+  Value shuffleWordXor(Value word, int64_t laneMask) override;
+  Value packPair(Value low, Value high) override;
   /// In `text`, results come first. The first `tied` operands share the results' registers.
   Registers assembly(const llvm::Twine &text, mlir::TypeRange results, mlir::ValueRange operands,
                      bool hasEffects = true, size_t tied = 0);

@@ -7,7 +7,6 @@
 #include "nautilus/Analysis/MatrixProducts.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -165,41 +164,6 @@ void Lowering::lower(simt::CopyOp copy) {
     choose(scalar(common), [&] { return fetch(true); }, [&] { return fetch(false); });
   else
     fetch(false);
-}
-
-Value Lowering::swizzledOffset(simt::BufferAttr buffer, Value row, Value column) {
-  int64_t width = buffer.panelWidth(), panels = buffer.innerAxis().extent / width;
-  Value offset = b.add(b.multiply(b.digit(column, width, panels), buffer.panelBytes()),
-                       b.add(b.multiply(row, buffer.swizzleBytes()),
-                             b.multiply(b.digit(column, 1, width), buffer.elementBytes())));
-  return arith::XOrIOp::create(b, offset, b.multiply(b.digit(offset, 128, buffer.swizzleBytes() / 16), 16));
-}
-
-void Lowering::lower(simt::StageOp stage) {
-  llvm::SaveAndRestore ownLayouts(layouts, Layouts(stage));
-  simt::BufferAttr buffer = stage.getType().getBuffers().front();
-  ArrayRef<tile::Axis> axes = buffer.getTile().getAxes();
-  tile::Axis outer = buffer.outerAxis(), inner = buffer.innerAxis();
-  Registers elements = yieldedBy(*stage.getBody(), buffer.getTile());
-
-  // Every warp has waited for the products that read the slot last.
-  b.barrier(b.int32(kConsumerBarrier), computingThreads());
-  Value start = sharedAt(shared.channels[stage.getType()].slots), isOwner = ownsTile(axes);
-  Value firstRow = positionOfThread(outer), firstColumn = positionOfThread(inner);
-  int64_t width = std::gcd(layouts.runLength(inner), 16 / buffer.elementBytes());
-  for (int64_t row : llvm::seq(layouts.registersOf(outer)))
-    for (int64_t column = 0; column < layouts.registersOf(inner); column += width) {
-      auto run = llvm::map_to_vector(llvm::seq(column, column + width), [&](int64_t index) {
-        return elements[row * layouts.registerStride(axes, outer) +
-                        index * layouts.registerStride(axes, inner)];
-      });
-      Value offset = swizzledOffset(buffer, b.add(firstRow, layouts.positionOfRegister(outer, row)),
-                                    b.add(firstColumn, layouts.positionOfRegister(inner, column)));
-      b.storeShared(b.add(start, offset), run, isOwner);
-    }
-  b.fenceAsyncProxy();
-  b.barrier(b.int32(kConsumerBarrier), computingThreads());
-  values[stage] = {b.int32(0)};
 }
 
 void Lowering::lower(simt::DrainOp drain) {

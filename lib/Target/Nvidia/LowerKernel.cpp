@@ -1,30 +1,17 @@
-// The function, its roles and its control flow.
+// The function, its roles and its tasks.
 #include "DepthFirst.h"
 #include "Lowering.h"
 
 #include "nautilus/Analysis/MatrixProducts.h"
 #include "nautilus/Analysis/Simplify.h"
-#include "nautilus/Target/Nvidia.h"
 
-#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
-#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
-#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
-#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
-#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 using namespace mlir;
 
 namespace nautilus::nvidia {
 
-static constexpr StringLiteral kSharedSymbol = "nautilus_shared";
-static constexpr unsigned kGlobalSpace = 1, kSharedSpace = 3;
 static constexpr int64_t kGroupThreads = simt::kGroupWarps * simt::kWarpLanes;
-
-Lowering::Lowering(tile::KernelOp kernel, RolesAttr roles)
-    : kernel(kernel), program(kernel->getParentOfType<ProgramOp>()), roles(roles), b(kernel.getLoc(), kernel),
-      facts(program), shared(kernel, roles.getWarps()), layouts(kernel) {}
 
 LogicalResult Lowering::run() {
   auto roleOps = llvm::to_vector(kernel.getOps<simt::RoleOp>());
@@ -37,15 +24,12 @@ LogicalResult Lowering::run() {
   walksInPairs = roles.getPersistent() && hasUnevenTasks(kernel);
   if (walksInPairs)
     interface.tasks = ceilDiv(interface.tasks, 2);
-  Type none = b.getType<LLVM::LLVMVoidType>();
-  auto function = LLVM::LLVMFuncOp::create(b, kernel.getSymName(), LLVM::LLVMFunctionType::get(none, {}));
-  entry = b.createBlock(&function.getBody());
+  LLVM::LLVMFuncOp function = openFunction();
 
   thread = NVVM::ThreadIdXOp::create(b, b.getI32Type(),
                                      b.getAttr<LLVM::ConstantRangeAttr>(32, 0, interface.threads));
   warp = b.uniform(arith::DivUIOp::create(b, thread, b.int32(simt::kWarpLanes)));
-  Value memory = LLVM::AddressOfOp::create(b, b.getType<LLVM::LLVMPointerType>(kSharedSpace), kSharedSymbol);
-  sharedBase = LLVM::PtrToIntOp::create(b, b.getI32Type(), memory);
+  sharedBase = addressOfShared();
   // Through a shuffle, or the assembler would work these out again on each trip.
   group = b.uniform(arith::DivUIOp::create(b, thread, b.int32(kGroupThreads)));
   descriptorBase = b.uniform(b.digit(sharedBase, 16, 1 << 14));
@@ -57,8 +41,9 @@ LogicalResult Lowering::run() {
     lowerRoles(roleOps[0], roleOps[1]);
   LLVM::ReturnOp::create(b, ValueRange());
   function.walk(orderDepthFirst);
+  if (failed(closeFunction(function)))
+    return failure();
 
-  function.setFunctionType(LLVM::LLVMFunctionType::get(none, llvm::to_vector(entry->getArgumentTypes())));
   for (auto [position, argument] : llvm::enumerate(interface.arguments)) {
     if (argument.kind != Argument::Kind::TensorMap)
       continue;
@@ -73,21 +58,11 @@ LogicalResult Lowering::run() {
     function->setAttr("nvvm.minctasm", b.getI32IntegerAttr(1));
   if (rank)
     function->setAttr("nvvm.cluster_dim", b.getDenseI32ArrayAttr({int32_t(roles.getCluster()), 1, 1}));
-  setInterface(function, interface);
-
-  if (unknown)
-    return unknown->emitError("has no lowering for a GPU");
-  if (int64_t limit = deviceOf(program).gpu->sharedBytes; interface.scratchBytes > limit)
-    return emitError(kernel.getLoc())
-           << "illegal schedule for kernel '" << kernel.getSymName() << "': it needs "
-           << interface.scratchBytes << " bytes of shared memory, and the device has " << limit
-           << "; use smaller tiles or fewer slots";
   return success();
 }
 
 void Lowering::lowerRoles(simt::RoleOp producer, simt::RoleOp consumer) {
   // A block starts with equal shares of the registers, in eights. The producer hands most of its own over.
-  const GpuFacts &gpu = *deviceOf(program).gpu;
   int64_t share = llvm::alignDown(gpu.registers / interface.threads, 8);
   bool holdsTiles = producer.walk([](tile::ReduceOp) { return WalkResult::interrupt(); }).wasInterrupted();
   int64_t pool = share * (groups() + 1),
@@ -176,159 +151,26 @@ void Lowering::bindTask(Value number) {
 
 void Lowering::lower(simt::PeerTaskOp peer) { values[peer] = {b.resize(peerTask, b.getI64Type())}; }
 
-void Lowering::lowerBlock(Block &block) {
-  for (Operation &op : block)
-    if (!unknown && !op.hasTrait<OpTrait::IsTerminator>())
-      lowerOperation(&op);
-}
-
 void Lowering::lowerOperation(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
-      .Case<scf::ForOp, scf::IfOp, tile::ShortcutOp, arith::ConstantOp, tile::SizeOp, tile::IotaOp,
-            tile::BroadcastOp, tile::MapOp, tile::CastOp, tile::ReduceOp, tile::DotOp, tile::LoadOp,
-            tile::StoreOp, simt::PartialSumOp, simt::FinishSumOp, simt::PeerTaskOp, simt::PutOp, simt::CopyOp,
-            simt::GetOp, simt::ReleaseOp, simt::NoSlotOp, simt::StageOp, simt::DrainOp, simt::PackOp,
-            simt::ProductOp, simt::WaitOp, simt::TakeTurnOp, simt::PassTurnOp>(
-          [&](auto known) { lower(known); })
-      .Default([&](Operation *) { unknown = op; });
+      .Case<simt::PeerTaskOp, simt::PutOp, simt::CopyOp, simt::GetOp, simt::ReleaseOp, simt::NoSlotOp,
+            simt::DrainOp, simt::WaitOp, simt::TakeTurnOp, simt::PassTurnOp>([&](auto known) { lower(known); })
+      .Default([&](Operation *) { GpuLowering::lowerOperation(op); });
 }
 
-Registers Lowering::yieldedBy(Block &block, TypeRange types) {
-  lowerBlock(block);
-  Registers registers;
-  for (auto [value, type] : llvm::zip(block.getTerminator()->getOperands(), types))
-    registers.append(spread(value, tile::axesOf(type)));
-  return registers;
-}
-
-Registers Lowering::choose(Value condition, function_ref<Registers()> then,
-                           function_ref<Registers()> otherwise) {
-  Region branches[2];
-  Registers results;
-  for (auto [region, emit] : llvm::zip(branches, std::array{then, otherwise})) {
-    OpBuilder::InsertionGuard guard(b);
-    b.createBlock(&region);
-    results = emit();
-    scf::YieldOp::create(b, results);
-  }
-  auto branch = scf::IfOp::create(b, ValueRange(results).getTypes(), condition, false, false);
-  branch.getThenRegion().takeBody(branches[0]);
-  branch.getElseRegion().takeBody(branches[1]);
-  return Registers(branch.getResults());
-}
-
-void Lowering::lower(scf::ForOp loop) {
-  IntegerFact end = facts.of(loop.getUpperBound()), step = facts.of(loop.getStep());
-  bool isNarrow = facts.of(loop.getLowerBound()).fits32Bits() && end.fits32Bits() && step.fits32Bits() &&
-                  end.most + step.most <= INT32_MAX;
-  auto control = [&](Value value) { return b.resize(scalar(value), b.getIntegerType(isNarrow ? 32 : 64)); };
-  Registers initial;
-  for (Value value : loop.getInitArgs())
-    initial.append(values.at(value));
-  Value first = control(loop.getLowerBound()), last = control(loop.getUpperBound());
-  auto lowered = scf::ForOp::create(b, first, last, control(loop.getStep()), initial,
-                                    [](OpBuilder &, Location, Value, ValueRange) {});
-  b.setInsertionPointToStart(lowered.getBody());
-  values[loop.getInductionVar()] = {b.resize(lowered.getInductionVar(), b.getI64Type())};
-  bind(loop.getRegionIterArgs(), lowered.getRegionIterArgs());
-  scf::YieldOp::create(b, yieldedBy(*loop.getBody(), loop.getResultTypes()));
-  b.setInsertionPointAfter(lowered);
-  bind(loop.getResults(), lowered.getResults());
-}
-
-void Lowering::lower(scf::IfOp branch) {
-  auto side = [&](Region &region) {
-    return region.empty() ? Registers() : yieldedBy(region.front(), branch.getResultTypes());
-  };
-  bind(branch.getResults(), choose(
-                                scalar(branch.getCondition()), [&] { return side(branch.getThenRegion()); },
-                                [&] { return side(branch.getElseRegion()); }));
-}
-
-/// Each warp decides for itself. Warps that share a point of the condition share all their points.
-void Lowering::lower(tile::ShortcutOp shortcut) {
-  Value holds;
-  for (Value point : values.at(shortcut.getCondition()))
-    holds = b.both(holds, point);
-  if (!tile::axesOf(shortcut.getCondition()).empty())
-    holds = b.allInWarp(holds);
-  auto skip = [&] {
-    Registers registers;
-    for (auto [value, result] : llvm::zip(shortcut.getValues(), shortcut.getResults()))
-      registers.append(spread(value, tile::axesOf(result)));
-    return registers;
-  };
-  bind(shortcut.getResults(),
-       choose(holds, skip, [&] { return yieldedBy(*shortcut.getBody(), shortcut.getResultTypes()); }));
-}
-
-Value Lowering::argument(const KernelArgument &wanted) {
-  size_t position = llvm::find(interface.arguments, wanted) - interface.arguments.begin();
-  if (position == interface.arguments.size()) {
-    interface.arguments.push_back(wanted);
-    Type type = wanted.kind == Argument::Kind::TensorMap ? b.getType<LLVM::LLVMPointerType>()
-                : wanted.kind == Argument::Kind::Pointer ? b.getType<LLVM::LLVMPointerType>(kGlobalSpace)
-                                                         : Type(b.getI64Type());
-    entry->addArgument(type, b.getLoc());
-  }
-  return entry->getArgument(position);
-}
-
-Value Lowering::sizeOf(Expr size) {
-  std::optional<int64_t> constant = size.asInteger();
-  return constant ? b.int64(*constant) : argument({Argument::Kind::Size, size});
-}
-
-int64_t Lowering::registerCount(Type type) const {
-  if (auto fragments = dyn_cast<simt::FragmentsType>(type))
-    return registerCount(fragments.getTile()) / 2;
-  return layouts.registersOf(tile::axesOf(type));
-}
-
-void Lowering::bind(ValueRange results, ValueRange registers) {
-  for (Value result : results) {
-    int64_t count = registerCount(result.getType());
-    values[result] = Registers(registers.take_front(count));
-    registers = registers.drop_front(count);
-  }
-}
-
-Registers Lowering::spread(Value value, ArrayRef<tile::Axis> axes) {
-  const Registers &own = values.at(value);
-  if (tile::axesOf(value) == axes)
-    return own;
-  return llvm::map_to_vector(layouts.project(axes, tile::axesOf(value)),
-                             [&](int64_t index) { return own[index]; });
+Value Lowering::convert(Value input, Element from, Element to) {
+  auto isByte = [](Element element) { return element == Element::F8E4M3FN || element == Element::F8E5M2; };
+  if (gpu.byteConversions && from == Element::F32 && isByte(to))
+    return b.narrowToByte(input, to);
+  if (gpu.byteConversions && isByte(from) && from != to)
+    return convert(b.widenByte(input, from), Element::F16, to);
+  return GpuLowering::convert(input, from, to);
 }
 
 } // namespace nautilus::nvidia
 
-LogicalResult nautilus::lowerToNvvm(ProgramOp program) {
-  MLIRContext *context = program.getContext();
-  context->loadDialect<LLVM::LLVMDialect, NVVM::NVVMDialect, cf::ControlFlowDialect>();
-  auto builder = ImplicitLocOpBuilder::atBlockBegin(program.getLoc(), program.getBody());
-  LLVM::GlobalOp::create(builder, LLVM::LLVMArrayType::get(builder.getI8Type(), 0), false,
-                         LLVM::Linkage::External, nvidia::kSharedSymbol, Attribute(), kBufferAlignment,
-                         nvidia::kSharedSpace);
-  for (auto kernel : llvm::make_early_inc_range(program.getOps<tile::KernelOp>())) {
-    RolesAttr roles = rolesOf(program, kernel.getSymName());
-    if (!roles || !Layouts(kernel))
-      return kernel.emitError(
-          "has no roles or layouts; run nautilus-choose-roles and nautilus-assign-layouts first");
-    if (failed(nvidia::Lowering(kernel, roles).run()))
-      return failure();
-    kernel.erase();
-  }
-
-  LLVMTypeConverter types(context);
-  RewritePatternSet patterns(context);
-  populateSCFToControlFlowConversionPatterns(patterns);
-  cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
-  arith::populateArithToLLVMConversionPatterns(types, patterns);
-  LLVMConversionTarget target(*context);
-  target.addLegalDialect<NVVM::NVVMDialect>();
-  target.addLegalOp<ProgramOp>();
-  ConversionConfig config;
-  config.foldingMode = DialectConversionFoldingMode::Never;
-  return applyFullConversion(program, target, std::move(patterns), config);
+LogicalResult nautilus::lowerForNvidia(tile::KernelOp kernel, RolesAttr roles) {
+  kernel.getContext()->loadDialect<NVVM::NVVMDialect>();
+  nvidia::Instructions instructions(kernel.getLoc(), kernel);
+  return nvidia::Lowering(kernel, roles, instructions).run();
 }

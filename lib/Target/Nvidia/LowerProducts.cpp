@@ -9,10 +9,8 @@ using namespace mlir;
 
 namespace nautilus::nvidia {
 
-/// The order in which matrix instructions take a tile's registers: for each 16 rows that the warp holds and
-/// each 8 columns, two neighbours from the upper 8 rows and two from the lower.
-static SmallVector<int64_t> instructionOrder(const Layouts &layouts, ArrayRef<tile::Axis> axes,
-                                             StringAttr rowName) {
+/// For each 16 rows that the warp holds and each 8 columns, two neighbours from the upper 8 rows and two from the lower.
+SmallVector<int64_t> Lowering::instructionOrder(ArrayRef<tile::Axis> axes, StringAttr rowName) const {
   bool rowsComeLast = axes.back().name == rowName;
   tile::Axis rows = axes[rowsComeLast], columns = axes[!rowsComeLast];
   SmallVector<int64_t> order;
@@ -26,7 +24,7 @@ static SmallVector<int64_t> instructionOrder(const Layouts &layouts, ArrayRef<ti
 
 Registers Lowering::fragmentsOf(Value value, StringAttr rows) {
   const Registers &elements = values.at(value);
-  return b.toWords(llvm::map_to_vector(instructionOrder(layouts, tile::axesOf(value), rows),
+  return b.toWords(llvm::map_to_vector(instructionOrder(tile::axesOf(value), rows),
                                        [&](int64_t index) { return elements[index]; }));
 }
 
@@ -67,6 +65,8 @@ struct SharedFactor {
 } // namespace
 
 void Lowering::lower(simt::ProductOp product) {
+  if (!gpu.groupProducts)
+    return multiplyInWarp(product);
   tile::Axis rows = product.rowAxis(), columns = product.columnAxis(), contracted = product.contractedAxis();
   auto inShared = [&](Value slot, size_t index) {
     auto type = cast<simt::SlotType>(slot.getType());
@@ -85,7 +85,7 @@ void Lowering::lower(simt::ProductOp product) {
     held = values.at(product.getLhs());
   }
 
-  SmallVector<int64_t> order = instructionOrder(layouts, tile::axesOf(product), rows.name);
+  SmallVector<int64_t> order = instructionOrder(tile::axesOf(product), rows.name);
   size_t fragmentCount = held.size();
   if (Value accumulator = product.getAccumulator())
     for (int64_t index : order)

@@ -1,10 +1,10 @@
 #include "Ptxas.h"
 
+#include "../Gpu/Tools.h"
+
 #include "nautilus/Target/Nvidia.h"
 
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/Regex.h"
@@ -19,11 +19,6 @@ static llvm::ErrorOr<std::string> findPtxas() {
     return onPath;
   std::string self = fs::getMainExecutable(nullptr, nullptr);
   return llvm::sys::findProgramByName("ptxas", {llvm::sys::path::parent_path(self), "/usr/local/cuda/bin"});
-}
-
-static std::string contentsOf(const Twine &path) {
-  auto file = llvm::MemoryBuffer::getFile(path);
-  return file ? (*file)->getBuffer().str() : "";
 }
 
 static void readReport(StringRef report, Variant &variant, Location where) {
@@ -50,31 +45,14 @@ LogicalResult runPtxas(Variant &variant, const GpuFacts &gpu, Location where) {
   llvm::ErrorOr<std::string> ptxas = findPtxas();
   if (!ptxas || variant.launches.empty())
     return success();
-  SmallString<128> prefix, folder;
-  llvm::sys::path::system_temp_directory(/*ErasedOnReboot=*/true, prefix);
-  if (std::error_code error = fs::createUniqueDirectory(prefix + "/nautilus", folder))
-    return emitError(where) << "cannot make a folder for ptxas in " << prefix << ": " << error.message()
-                            << "; set TMPDIR";
-  llvm::scope_exit removeFolder([&] { std::ignore = fs::remove_directories(folder); });
-
-  std::string input = (folder + "/kernels.ptx").str(), output = (folder + "/kernels.cubin").str(),
-              log = (folder + "/log").str();
-  if (llvm::Error error = llvm::writeToOutput(input, [&](raw_ostream &out) {
-        out << variant.assembly;
-        return llvm::Error::success();
-      }))
-    return emitError(where) << "cannot write the PTX for ptxas: " << llvm::toString(std::move(error))
-                            << "; set TMPDIR";
-  std::string architecture = "-arch=" + gpu.architecture, problem;
-  int status =
-      llvm::sys::ExecuteAndWait(*ptxas, {*ptxas, "-v", architecture, input, "-o", output}, std::nullopt,
-                                {StringRef(), StringRef(log), StringRef(log)}, 0, 0, &problem);
-  std::string report = contentsOf(log);
-  if (status != 0)
+  FailureOr<ToolResult> result = runTool(*ptxas, {"-v", "-arch=" + gpu.architecture}, "kernels.ptx", variant.assembly, where);
+  if (failed(result))
+    return failure();
+  if (!result->succeeded)
     return emitError(where) << *ptxas << " failed; it must be from CUDA 12.8 or later\n"
-                            << problem << StringRef(report).take_front(2000);
-  readReport(report, variant, where);
-  variant.binary = contentsOf(output);
+                            << StringRef(result->messages).take_front(2000);
+  readReport(result->messages, variant, where);
+  variant.binary = result->output;
   return success();
 }
 

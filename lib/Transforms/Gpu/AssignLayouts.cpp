@@ -26,7 +26,8 @@ int64_t volumeOf(ArrayRef<Axis> axes) {
 /// Colours the axes of a kernel or a stage with the bits of the thread's number.
 class Assignment {
 public:
-  Assignment(Operation *scope, int64_t warps) : scope(scope), warps(warps) {
+  Assignment(Operation *scope, int64_t warps)
+      : scope(scope), gpu(*deviceOf(scope->getParentOfType<ProgramOp>()).gpu), warps(warps) {
     scope->getRegion(0).walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (isa<simt::StageOp>(op))
         return WalkResult::skip();
@@ -35,7 +36,13 @@ public:
     });
     if (auto stage = dyn_cast<simt::StageOp>(scope)) {
       simt::BufferAttr buffer = stage.getType().getBuffers().front();
-      noteAccess(buffer.getTile(), buffer.getInner(), buffer.elementBytes());
+      // Threads that transpose a tile on its way in write four neighbours at once, side by side in one row.
+      transposes = !gpu.transposingLoads && wishes[buffer.outerAxis().name].contiguousVolume >
+                                                wishes[buffer.getInner()].contiguousVolume;
+      if (transposes)
+        wishes[buffer.getInner()] = {.contiguousVolume = INT64_MAX, .run = 4};
+      else
+        noteAccess(buffer.getTile(), buffer.getInner(), buffer.elementBytes());
     }
   }
 
@@ -103,14 +110,15 @@ private:
 
   void holdAsRows(Axis axis) {
     Wish &wish = wishes[axis.name];
-    wish.digits = {{8, 4}, {2}, {warps, simt::kWarpLanes}, {axis.extent / (warps * simt::kWarpRows)}};
-    wish.threadBits = ~3u;
+    wish.digits = {{gpu.fragments.rowLanes, gpu.fragments.rowLaneStride}, {simt::kWarpRows / gpu.fragments.rowLanes}, {warps, gpu.warpLanes}, {axis.extent / (warps * simt::kWarpRows)}};
+    wish.threadBits = ~(3u * gpu.fragments.columnLaneStride);
   }
 
   void holdAsColumns(Axis axis) {
     Wish &wish = wishes[axis.name];
-    wish.digits = {{2}, {4, 1}, {axis.extent / 8}};
-    wish.threadBits = 3;
+    int64_t run = std::gcd(gpu.fragments.columnRun, axis.extent / 4);
+    wish.digits = {{run}, {4, gpu.fragments.columnLaneStride}, {axis.extent / (4 * run)}};
+    wish.threadBits = 3 * gpu.fragments.columnLaneStride;
   }
 
   /// A run of registers, then as many threads as are free, then registers again.
@@ -124,13 +132,15 @@ private:
           taken |= wishes[other.name].threadBits;
       }
     Wish &wish = wishes[axis.name];
-    int64_t threads = simt::kWarpLanes * (wish.staysInWarp ? 1 : warps & -warps);
+    int64_t threads = gpu.warpLanes * (wish.staysInWarp ? 1 : warps & -warps);
     uint32_t free = (threads - 1) & ~taken;
     int first = free ? llvm::countr_zero(free) : 0;
     int64_t available = int64_t{1} << llvm::countr_one(free >> first);
     // With no other axis to give work to idle threads, a shorter run is the lesser loss.
     int64_t run = std::gcd(wish.run, axis.extent);
-    while (isAlone && run > 1 && axis.extent / run < std::min(available, simt::kWarpLanes))
+    while (isAlone && run > 1 && axis.extent / run < std::min<int64_t>(available, gpu.warpLanes))
+      run /= 2;
+    while (transposes && taken && run > 2 && axis.extent / run < available)
       run /= 2;
     int64_t across = std::gcd(available, axis.extent / run);
     wish.threadBits = (across - 1) << first;
@@ -139,7 +149,9 @@ private:
   }
 
   Operation *scope;
+  const GpuFacts &gpu;
   int64_t warps;
+  bool transposes = false;
   Axes axes;
   SmallVector<Axes> meetings;
   DenseMap<StringAttr, Wish> wishes;

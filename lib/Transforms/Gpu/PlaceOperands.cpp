@@ -119,17 +119,18 @@ private:
     for (Operation *op : llvm::reverse(slice))
       if (auto load = dyn_cast<tile::LoadOp>(op); load && tile::axesOf(load) == tile::axesOf(factor)) {
         name = load.getTensor().label();
-        if (StringAttr contiguous = contiguousAxis(load.getAlong()))
+        if (StringAttr contiguous = contiguousAxis(load.getAlong()); contiguous && gpu.transposingLoads)
           inner = contiguous;
       }
     builder.setInsertionPoint(firstUse(factor));
-    auto staged = simt::StageOp::create(builder, newChannel(name.str(), 1, bufferFor(factor, inner)));
+    auto staged = simt::StageOp::create(builder, newChannel(name.str(), 1, bufferFor(factor, inner)), Value(), Value());
     builder.createBlock(&staged.getRegion());
     IRMapping clones;
     for (Operation *op : slice)
       builder.clone(*op, clones);
     tile::YieldOp::create(builder, clones.lookup(factor));
     places[factor] = {staged, 0};
+    if (gpu.bulkCopies)
     explain(kernel) << "channel: threads stage " << name << " in shared memory, because " << reason;
   }
 
@@ -141,12 +142,15 @@ private:
       // The dot's own operand, since an earlier product may have replaced the one that was planned.
       Value factor = dot.getLhs() == product.right ? dot.getRhs() : dot.getLhs();
       auto type = builder.getType<simt::FragmentsType>(cast<tile::TileType>(factor.getType()));
+      OpBuilder::InsertionGuard guard(builder);
+      if (!gpu.groupProducts)
+        builder.setInsertionPointAfterValue(factor);
       left.first = simt::PackOp::create(builder, type, factor, plan.rows.name);
     }
     Value accumulator = isZero(dot.getAccumulator()) ? Value() : dot.getAccumulator();
     Value running = simt::ProductOp::create(builder, dot.getType(), left.first, left.second, right.first,
                                             right.second, accumulator, plan.rows.name.getValue());
-    dot.replaceAllUsesWith(simt::WaitOp::create(builder, dot.getType(), 0, running).getResult(0));
+    dot.replaceAllUsesWith(gpu.groupProducts ? simt::WaitOp::create(builder, dot.getType(), 0, running).getResult(0) : running);
     explain(kernel) << "product over " << dot.getContractedAxis().name.getValue()
                     << ": on the matrix units, left factor from "
                     << (product.leftIsShared ? "shared memory" : "registers");
@@ -180,6 +184,7 @@ private:
   }
 
   ProgramOp program;
+  const GpuFacts &gpu = *deviceOf(program).gpu;
   tile::KernelOp kernel;
   RolesAttr roles;
   MatrixPlan plan;
@@ -191,13 +196,15 @@ private:
 
 } // namespace
 
-static LogicalResult checkRoles(tile::KernelOp kernel, RolesAttr roles, const MatrixPlan &plan) {
-  constexpr int64_t kMostWarps = 32, kMostProductWarps = 12, kMostSlots = 16;
-  int64_t warps = roles.getWarps();
+static LogicalResult checkRoles(tile::KernelOp kernel, RolesAttr roles, const MatrixPlan &plan, const GpuFacts &gpu) {
+  constexpr int64_t kMostThreads = 1024, kMostProductWarps = 12, kMostSlots = 16;
+  int64_t warps = roles.getWarps(), mostWarps = kMostThreads / gpu.warpLanes;
+  if (!gpu.bulkCopies && (roles.getProducer() || roles.getOverlap() || roles.getStagger() || roles.getPersistent()))
+    return refuse(kernel) << "this device has no bulk copies, so producer, overlap, stagger and persistent must be false";
   if (roles.getSlots() < 1 || roles.getSlots() > kMostSlots)
     return refuse(kernel) << "slots is " << roles.getSlots() << ", but must be from 1 to " << kMostSlots;
-  if (plan.products.empty() && (warps < 1 || warps > kMostWarps || !llvm::isPowerOf2_64(warps)))
-    return refuse(kernel) << "warps is " << warps << ", but must be a power of two up to " << kMostWarps;
+  if (plan.products.empty() && (warps < 1 || warps > mostWarps || !llvm::isPowerOf2_64(warps)))
+    return refuse(kernel) << "warps is " << warps << ", but must be a power of two up to " << mostWarps;
   if (!plan.products.empty() && (warps < 1 || warps > kMostProductWarps || warps % simt::kGroupWarps ||
                                  plan.rows.extent % (warps * simt::kWarpRows)))
     return refuse(kernel) << "warps is " << warps << ", but products need 4, 8 or 12, which share the "
@@ -209,7 +216,7 @@ static LogicalResult checkRoles(tile::KernelOp kernel, RolesAttr roles, const Ma
 LogicalResult placeOperands(ProgramOp program) {
   return forEachKernel(program, [&](tile::KernelOp kernel, RolesAttr roles) -> LogicalResult {
     MatrixPlan plan = planMatrixProducts(kernel, deviceOf(program));
-    if (failed(checkRoles(kernel, roles, plan)))
+    if (failed(checkRoles(kernel, roles, plan, *deviceOf(program).gpu)))
       return failure();
     if (!plan.obstacle.empty())
       explain(kernel) << "product: one uses plain arithmetic, because " << plan.obstacle;

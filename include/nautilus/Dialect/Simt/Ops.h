@@ -6,6 +6,7 @@
 
 namespace nautilus::simt {
 
+/// Of the devices with group products. Code for any device asks `GpuFacts::warpLanes`.
 inline constexpr int64_t kWarpLanes = 32;
 /// A product is issued by a group of four warps, each of which holds 16 of its rows.
 inline constexpr int64_t kGroupWarps = 4, kWarpRows = 16, kGroupRows = kGroupWarps * kWarpRows;

@@ -57,14 +57,34 @@ def Simt_NoSlotOp : Simt_Op<"no_slot", [Pure]> {
   let assemblyFormat = "attr-dict `:` qualified(type($slot))";
 }
 
-def Simt_StageOp : Simt_Op<"stage", [SingleBlock]> {
+def Simt_StageOp : Simt_Op<"stage", [SingleBlock, AttrSizedOperandSegments]> {
   let summary = "The computing threads write a tile into a slot of their own, for want of a bulk copy";
   let description = [{
     The region yields the tile. It takes only scalars from outside, so it has layouts of its own.
+
+    With a `trip`, the threads only start to write, into the ring's slot `trip % depth`, which must be free. It is
+    full once a `simt.collect` has covered it. Where `wanted` is false, what they write does not matter.
   }];
+  let arguments = (ins Optional<I64>:$trip, Optional<I1>:$wanted);
   let results = (outs Simt_SlotType:$slot);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "attr-dict `:` qualified(type($slot)) $region";
+  let assemblyFormat = [{
+    (`for` $trip^)? (`if` $wanted^)? attr-dict `:` qualified(type($slot)) $region
+  }];
+}
+
+def Simt_CollectOp : Simt_Op<"collect"> {
+  let summary = "Waits for every thread, and for all but the `pending` latest stages that they have started";
+  let description = "Slots that were read before it are free after it.";
+  let arguments = (ins I64Attr:$pending);
+  let assemblyFormat = "`pending` $pending attr-dict";
+}
+
+def Simt_SlotOfOp : Simt_Op<"slot_of", [Pure]> {
+  let summary = "The slot that holds what was staged for a trip";
+  let arguments = (ins I64:$trip);
+  let results = (outs Simt_SlotType:$slot);
+  let assemblyFormat = "$trip attr-dict `:` qualified(type($slot))";
 }
 
 def Simt_PackOp : Simt_Op<"pack", [Pure]> {
@@ -78,7 +98,8 @@ def Simt_ProductOp : Simt_Op<"product"> {
   let summary = "Starts a tile.dot on the matrix units";
   let description = [{
     The left factor has the axis `rows`, and is fragments or a slot's buffer. With no accumulator the sum starts
-    at 0. Until a `simt.wait` has returned the result, it may only be a product's accumulator.
+    at 0. Until a `simt.wait` has returned the result, it may only be a product's accumulator. On a device
+    without group products the result is ready at once.
   }];
   let arguments = (ins AnyTypeOf<[Simt_SlotType, Simt_FragmentsType]>:$lhs, I64Attr:$lhs_buffer, Simt_SlotType:$rhs,
                        I64Attr:$rhs_buffer, Optional<Simt_Tile>:$accumulator, StrAttr:$rows);

@@ -6,29 +6,29 @@
 
 using namespace mlir;
 
-namespace nautilus::nvidia {
+namespace nautilus {
 
-static Value combinePairwise(ArrayRef<Value> terms, function_ref<Value(Value, Value)> combine) {
+Value GpuLowering::combineAll(Kind combiner, ArrayRef<Value> terms) {
   if (terms.size() == 1)
     return terms.front();
-  Value first = combinePairwise(terms.take_front(terms.size() / 2), combine);
-  return combine(first, combinePairwise(terms.drop_front(terms.size() / 2), combine));
+  Value first = combineAll(combiner, terms.take_front(terms.size() / 2));
+  return function(combiner, {first, combineAll(combiner, terms.drop_front(terms.size() / 2))});
 }
 
-Registers Lowering::reduceInThread(Kind combiner, Value input, ArrayRef<tile::Axis> kept) {
+Registers GpuLowering::reduceInThread(Kind combiner, Value input, ArrayRef<tile::Axis> kept) {
   SmallVector<Registers> terms(layouts.registersOf(kept));
   for (auto [term, target] : llvm::zip(values.at(input), layouts.project(tile::axesOf(input), kept)))
     terms[target].push_back(term);
   return llvm::map_to_vector(terms, [&](const Registers &row) {
-    return combinePairwise(row, [&](Value x, Value y) { return function(combiner, {x, y}); });
+    return combineAll(combiner, row);
   });
 }
 
-void Lowering::reduceAcrossWarps(Kind combiner, MutableArrayRef<Value> partial, simt::Digit digit) {
+void GpuLowering::reduceAcrossWarps(Kind combiner, MutableArrayRef<Value> partial, simt::Digit digit) {
   int64_t bytes = partial.front().getType().getIntOrFloatBitWidth() > 32 ? 8 : 4;
   int64_t start = llvm::alignTo(shared.bytes, 8), stride = computingThreads() * bytes;
   // As many registers at once as there is room for, up to four.
-  size_t batch = std::clamp<int64_t>((deviceOf(program).gpu->sharedBytes - start) / stride, 1,
+  size_t batch = std::clamp<int64_t>((gpu.sharedBytes - start) / stride, 1,
                                      std::min<int64_t>(4, partial.size()));
   interface.scratchBytes = std::max<int64_t>(interface.scratchBytes, start + batch * stride);
 
@@ -36,23 +36,23 @@ void Lowering::reduceAcrossWarps(Kind combiner, MutableArrayRef<Value> partial, 
   Value first =
       b.add(own, b.multiply(b.digit(thread, digit.threadStride, digit.extent), -digit.threadStride * bytes));
   for (; !partial.empty(); partial = partial.drop_front(std::min(batch, partial.size()))) {
-    b.barrier(b.int32(kConsumerBarrier), computingThreads());
+    synchronise();
     for (auto [index, value] : llvm::enumerate(partial.take_front(batch)))
-      b.storeShared(b.add(own, index * stride), value);
-    b.barrier(b.int32(kConsumerBarrier), computingThreads());
+      b.storeShared(b.add(own, index * stride), value, Value());
+    synchronise();
     for (auto [index, value] : llvm::enumerate(partial.take_front(batch))) {
       Registers terms;
       for (int64_t other : llvm::seq(digit.extent))
         terms.push_back(
             b.loadShared(b.add(first, index * stride + other * digit.threadStride * bytes), value.getType()));
-      value = combinePairwise(terms, [&](Value x, Value y) { return function(combiner, {x, y}); });
+      value = combineAll(combiner, terms);
     }
   }
 }
 
-Registers Lowering::reduceAcrossThreads(Kind combiner, Registers partial, ArrayRef<tile::Axis> reduced) {
+Registers GpuLowering::reduceAcrossThreads(Kind combiner, Registers partial, ArrayRef<tile::Axis> reduced) {
   for (simt::Digit digit : layouts.threadDigitsOf(reduced)) {
-    for (; digit.extent > 1 && digit.threadStride < simt::kWarpLanes;
+    for (; digit.extent > 1 && digit.threadStride < gpu.warpLanes;
          digit = {digit.extent / 2, digit.threadStride * 2})
       for (Value &value : partial)
         value = function(combiner, {value, b.shuffleXor(value, digit.threadStride)});
@@ -62,25 +62,25 @@ Registers Lowering::reduceAcrossThreads(Kind combiner, Registers partial, ArrayR
   return partial;
 }
 
-void Lowering::lower(tile::ReduceOp reduce) {
+void GpuLowering::lower(tile::ReduceOp reduce) {
   Kind combiner = combinerOf(reduce.getReduction());
   ArrayRef<tile::Axis> kept = tile::axesOf(reduce);
   Registers partial = reduceInThread(combiner, reduce.getInput(), kept);
   values[reduce] = reduceAcrossThreads(combiner, partial, axesWithout(tile::axesOf(reduce.getInput()), kept));
 }
 
-void Lowering::lower(simt::PartialSumOp sum) {
+void GpuLowering::lower(simt::PartialSumOp sum) {
   Registers partial = reduceInThread(Kind::Add, sum.getInput(), tile::axesOf(sum));
   values[sum] = partial;
 }
 
-void Lowering::lower(simt::FinishSumOp sum) {
+void GpuLowering::lower(simt::FinishSumOp sum) {
   tile::Axes reduced = axesWithout(tile::axesOf(sum.getWhole()), tile::axesOf(sum));
   Registers total = reduceAcrossThreads(Kind::Add, values.at(sum.getInput()), reduced);
   values[sum] = total;
 }
 
-void Lowering::lower(tile::DotOp dot) {
+void GpuLowering::lower(tile::DotOp dot) {
   tile::Axes all = tile::allAxesOf({dot.getLhs(), dot.getRhs()});
   Element narrow = *elementOf(tile::elementTypeOf(dot.getLhs())), wide = *elementOf(tile::elementTypeOf(dot));
   auto factor = [&](Value value) {
@@ -103,4 +103,4 @@ void Lowering::lower(tile::DotOp dot) {
   values[dot] = sums;
 }
 
-} // namespace nautilus::nvidia
+} // namespace nautilus

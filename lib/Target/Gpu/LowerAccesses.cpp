@@ -3,24 +3,13 @@
 
 #include "nautilus/Analysis/MatrixProducts.h"
 #include "nautilus/Target/Elementwise.h"
+#include "nautilus/Target/Number.h"
 
 using namespace mlir;
 
-namespace nautilus::nvidia {
+namespace nautilus {
 
-struct Lowering::Access {
-  Expr tensor;
-  ValueRange offsets;
-  ArrayAttr along;
-  ArrayRef<tile::Axis> axes;
-  Value mask;
-
-  std::optional<tile::Axis> axisOf(size_t dimension) const {
-    return tile::findAxis(axes, cast<StringAttr>(along[dimension]));
-  }
-};
-
-Value Lowering::strideOf(Expr tensor, size_t dimension) {
+Value GpuLowering::strideOf(Expr tensor, size_t dimension) {
   if (dimension + 1 == tensor.shape().size() && alignmentOf(tensor, program).contiguousRows)
     return b.int64(1);
   if (isParameter(tensor, program))
@@ -28,7 +17,7 @@ Value Lowering::strideOf(Expr tensor, size_t dimension) {
   return b.multiply(strideOf(tensor, dimension + 1), sizeOf(tensor.shape()[dimension + 1]));
 }
 
-Value Lowering::ownsTile(ArrayRef<tile::Axis> axes) {
+Value GpuLowering::ownsTile(ArrayRef<tile::Axis> axes) {
   Value first = b.int32(0);
   int64_t owners = 1;
   for (simt::Digit digit : layouts.threadDigitsOf(axes)) {
@@ -38,27 +27,63 @@ Value Lowering::ownsTile(ArrayRef<tile::Axis> axes) {
   return owners == computingThreads() ? Value() : b.compare(arith::CmpIPredicate::eq, first, thread);
 }
 
-Registers Lowering::withWidth(const Access &access, function_ref<Registers(int64_t)> move) {
+int64_t GpuLowering::widthOf(const Access &access) {
   StringAttr name = contiguousAxis(access.along);
   Alignment alignment = alignmentOf(access.tensor, program);
   if (!name || !alignment.contiguousRows || llvm::count(access.along, name) > 1 ||
       tile::findAxis(tile::allAxesOf(access.offsets), name) || !tile::axesOf(access.offsets.back()).empty() ||
       (access.mask && tile::findAxis(tile::axesOf(access.mask), name)))
-    return move(1);
+    return 1;
   tile::Axis axis = *tile::findAxis(access.axes, name);
   int64_t width = std::gcd(layouts.runLength(axis), alignment.bytes / bytesOf(access.tensor.element()));
   while (!facts.of(access.offsets.back()).isMultipleOf(width))
     width /= 2;
+  return width;
+}
+
+Registers GpuLowering::withWidth(const Access &access, function_ref<Registers(int64_t)> move) {
+  int64_t width = widthOf(access);
   Expr length = access.tensor.shape().back();
   if (width == 1 || length.asInteger().value_or(1) % width == 0)
     return move(width);
   // A run may straddle the row's end, but only in the tile that the row ends in.
   Value isWhole = b.compare(arith::CmpIPredicate::sle, scalar(access.offsets.back()),
-                            b.add(sizeOf(length), -axis.extent));
+                            b.add(sizeOf(length), -access.axisOf(access.offsets.size() - 1)->extent));
   return choose(isWhole, [&] { return move(width); }, [&] { return move(1); });
 }
 
-void Lowering::forEachRun(const Access &access, int64_t width,
+std::optional<GpuLowering::Box> GpuLowering::boxOf(const Access &access) {
+  auto named = llvm::count_if(access.along.getAsRange<StringAttr>(), [](StringAttr name) { return !name.empty(); });
+  if (widthOf(access) == 1 || access.axes.size() != 2 || named != 2 || !tile::allAxesOf(access.offsets).empty())
+    return std::nullopt;
+  auto number = [&](Value value) { return Number(b, value); };
+  Box box{.columns = *access.axisOf(access.offsets.size() - 1)};
+  box.rows = axesWithout(access.axes, box.columns).front();
+  box.corner = LLVM::PtrToIntOp::create(b, b.getI64Type(), argument({Argument::Kind::Pointer, access.tensor}));
+  Value exists = isWanted;
+  for (auto [dimension, offset, extent] : llvm::enumerate(access.offsets, access.tensor.shape())) {
+    IntegerFact fact = facts.of(offset);
+    Number stride = number(strideOf(access.tensor, dimension)) * bytesOf(access.tensor.element());
+    box.corner = number(box.corner) + number(scalar(offset)) * stride;
+    Type type = b.getIntegerType(fact.fits32Bits() ? 32 : 64);
+    Number first = number(b.resize(scalar(offset), type)), limit = number(b.resize(sizeOf(extent), type));
+    exists = b.both(exists, first.belowUnsigned(limit));
+    std::optional<tile::Axis> along = access.axisOf(dimension);
+    if (!along)
+      continue;
+    if (fact.least < 0)
+      box.startsInside = b.both(box.startsInside, first >= 0);
+    Number left = atMost((limit - first).resize(32), along->extent);
+    if (*along == box.rows)
+      std::tie(box.rowsLeft, box.rowBytes) = std::pair(left, stride);
+    else if (fact.most > extent.asInteger().value_or(0) - along->extent)
+      box.columnsLeft = left;
+  }
+  box.rowsLeft = select(number(exists), number(box.rowsLeft), 0);
+  return box;
+}
+
+void GpuLowering::forEachRun(const Access &access, int64_t width,
                           function_ref<void(ArrayRef<int64_t>, Value, Value)> visit) {
   /// What one dimension adds to an address, for each register of the axes that its subscript has.
   struct Dimension {
@@ -68,7 +93,7 @@ void Lowering::forEachRun(const Access &access, int64_t width,
   int64_t elementBytes = bytesOf(access.tensor.element());
   Value base =
       LLVM::PtrToIntOp::create(b, b.getI64Type(), argument({Argument::Kind::Pointer, access.tensor}));
-  Value alwaysInside;
+  Value alwaysInside = isWanted;
   SmallVector<Dimension> dimensions;
   for (auto [number, offset, extent] : llvm::enumerate(access.offsets, access.tensor.shape())) {
     std::optional<tile::Axis> along = access.axisOf(number);
@@ -130,8 +155,8 @@ void Lowering::forEachRun(const Access &access, int64_t width,
   }
 }
 
-void Lowering::lower(tile::LoadOp load) {
-  Access access{load.getTensor(), load.getOffsets(), load.getAlong(), tile::axesOf(load)};
+void GpuLowering::lower(tile::LoadOp load) {
+  Access access = accessOf(load);
   Type element = registerTypeOf(access.tensor.element(), b.getContext());
   Registers loaded = withWidth(access, [&](int64_t width) {
     Registers elements(layouts.registersOf(access.axes));
@@ -144,10 +169,13 @@ void Lowering::lower(tile::LoadOp load) {
   values[load] = loaded;
 }
 
-void Lowering::lower(tile::StoreOp store) {
+void GpuLowering::lower(tile::StoreOp store) {
   Access access{store.getTensor(), store.getOffsets(), store.getAlong(), tile::axesOf(store.getValue()),
                 store.getMask()};
-  Registers elements = values.at(store.getValue());
+  storeElements(access, Registers(values.at(store.getValue())));
+}
+
+void GpuLowering::storeElements(const Access &access, ArrayRef<Value> elements) {
   Registers mask = access.mask ? spread(access.mask, access.axes) : Registers(elements.size());
   Value isOwner = b.both(ownsTile(access.axes), hasOwnTask);
   withWidth(access, [&](int64_t width) {
@@ -159,4 +187,4 @@ void Lowering::lower(tile::StoreOp store) {
   });
 }
 
-} // namespace nautilus::nvidia
+} // namespace nautilus

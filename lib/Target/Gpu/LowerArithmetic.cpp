@@ -7,9 +7,9 @@
 
 using namespace mlir;
 
-namespace nautilus::nvidia {
+namespace nautilus {
 
-void Lowering::lower(arith::ConstantOp constant) {
+void GpuLowering::lower(arith::ConstantOp constant) {
   TypedAttr value = constant.getValue();
   Type type = registerTypeOf(*elementOf(value.getType()), b.getContext());
   if (auto real = dyn_cast<FloatAttr>(value); real && type != real.getType())
@@ -17,9 +17,9 @@ void Lowering::lower(arith::ConstantOp constant) {
   values[constant] = {arith::ConstantOp::create(b, value)};
 }
 
-void Lowering::lower(tile::SizeOp size) { values[size] = {sizeOf(size.getSize())}; }
+void GpuLowering::lower(tile::SizeOp size) { values[size] = {sizeOf(size.getSize())}; }
 
-Value Lowering::positionOfThread(tile::Axis axis) {
+Value GpuLowering::positionOfThread(tile::Axis axis) {
   Value position = b.int32(0);
   int64_t weight = 1;
   for (simt::Digit digit : layouts.digitsOf(axis)) {
@@ -30,7 +30,7 @@ Value Lowering::positionOfThread(tile::Axis axis) {
   return position;
 }
 
-void Lowering::lower(tile::IotaOp iota) {
+void GpuLowering::lower(tile::IotaOp iota) {
   tile::Axis axis = tile::axesOf(iota).front();
   Value first = positionOfThread(axis);
   Registers positions;
@@ -39,37 +39,26 @@ void Lowering::lower(tile::IotaOp iota) {
   values[iota] = positions;
 }
 
-void Lowering::lower(tile::BroadcastOp broadcast) {
+void GpuLowering::lower(tile::BroadcastOp broadcast) {
   Registers repeated = spread(broadcast.getInput(), tile::axesOf(broadcast));
   values[broadcast] = repeated;
 }
 
 /// The special-function unit's results are good to two units in the last place; the rest is expanded.
-Value Lowering::function(Kind kind, ValueRange inputs) {
+Value GpuLowering::function(Kind kind, ValueRange inputs) {
   Type type = inputs.back().getType();
   if (!type.isF32())
     return emitFunction(b, kind, inputs);
-  switch (kind) {
-  case Kind::Exp: {
+  if (kind == Kind::Exp) {
     Value scale = arith::ConstantOp::create(b, b.getF32FloatAttr(std::numbers::log2e_v<float>));
     return function(Kind::Exp2, function(Kind::Mul, {inputs[0], scale}));
   }
-  case Kind::Exp2:
-    return b.compute("ex2.approx.ftz.f32", type, inputs);
-  case Kind::Div:
-    return b.compute("div.full.f32", type, inputs);
-  case Kind::Rsqrt:
-    return b.compute("rsqrt.approx.f32", type, inputs);
-  case Kind::Tanh:
-    if (precisionOf(program) == Precision::Fast)
-      return b.compute("tanh.approx.f32", type, inputs);
-    [[fallthrough]];
-  default:
-    return emitFunction(b, kind, inputs);
-  }
+  // Its tanh is much coarser.
+  Value result = kind != Kind::Tanh || precisionOf(program) == Precision::Fast ? b.approximate(kind, inputs) : Value();
+  return result ? result : emitFunction(b, kind, inputs);
 }
 
-void Lowering::lower(tile::MapOp map) {
+void GpuLowering::lower(tile::MapOp map) {
   Kind kind = map.getFunction();
   auto isWide = [](Value value) { return tile::elementTypeOf(value).isInteger(64); };
   auto fits = [&](Value value) { return !isWide(value) || facts.of(value).fits32Bits(); };
@@ -93,31 +82,20 @@ void Lowering::lower(tile::MapOp map) {
   values[map] = results;
 }
 
-Value Lowering::convert(Value input, Element from, Element to) {
+Value GpuLowering::convert(Value input, Element from, Element to) {
   auto isHalf = [](Element element) { return element == Element::F16 || element == Element::BF16; };
-  auto isByte = [](Element element) { return element == Element::F8E4M3FN || element == Element::F8E5M2; };
-  auto pairName = [](Element element) {
-    return std::string(element == Element::F8E5M2 ? "e5m2x2" : "e4m3x2");
-  };
   if (from == to)
     return input;
   if (from == Element::F32 && isHalf(to))
     return arith::TruncFOp::create(b, typeOf(to, b.getContext()), input);
   if (isHalf(from) && to == Element::F32)
     return arith::ExtFOp::create(b, b.getF32Type(), input);
-  if (from == Element::F32 && isByte(to))
-    return b.resize(b.compute("cvt.rn.satfinite." + pairName(to) + ".f32", b.getI16Type(), {input, input}),
-                    b.getI8Type());
-  if (isByte(from)) {
-    Value pair = b.compute("cvt.rn.f16x2." + pairName(from), b.getI32Type(), b.toWords(input));
-    return convert(b.fromWords(pair, b.getF16Type(), 1).front(), Element::F16, to);
-  }
   if (isHalf(from) && isHalf(to))
     return convert(convert(input, from, Element::F32), Element::F32, to);
   return emitCast(b, input, from, to);
 }
 
-void Lowering::lower(tile::CastOp cast) {
+void GpuLowering::lower(tile::CastOp cast) {
   Element from = *elementOf(tile::elementTypeOf(cast.getInput())), to = *elementOf(tile::elementTypeOf(cast));
   bool isNarrow = from == Element::I64 && isReal(to) && facts.of(cast.getInput()).fits32Bits();
   Registers results = llvm::map_to_vector(values.at(cast.getInput()), [&](Value input) {
@@ -126,4 +104,4 @@ void Lowering::lower(tile::CastOp cast) {
   values[cast] = results;
 }
 
-} // namespace nautilus::nvidia
+} // namespace nautilus

@@ -1,0 +1,121 @@
+// LLVM IR to an object, and by lld to a code object.
+#include "../Gpu/Tools.h"
+
+#include "nautilus/Analysis/Program.h"
+#include "nautilus/Target/Gpu.h"
+
+#include "llvm/BinaryFormat/MsgPackDocument.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Object/ELF.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+
+namespace nautilus {
+
+static std::unique_ptr<llvm::TargetMachine> machineFor(const GpuFacts &gpu) {
+  static const llvm::Triple triple("amdgcn-amd-amdhsa");
+  static const llvm::Target *target = [] {
+    LLVMInitializeAMDGPUTargetInfo();
+    LLVMInitializeAMDGPUTarget();
+    LLVMInitializeAMDGPUTargetMC();
+    LLVMInitializeAMDGPUAsmPrinter();
+    std::string error;
+    return llvm::TargetRegistry::lookupTarget(triple, error);
+  }();
+  // Fused multiplies are chosen on tiles, where it is known which roundings must stay.
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, gpu.architecture, "", options, llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
+}
+
+static void markKernel(llvm::Function &function, const Launch &launch, const GpuFacts &gpu) {
+  function.setCallingConv(llvm::CallingConv::AMDGPU_KERNEL);
+  function.addFnAttr("target-cpu", gpu.architecture);
+  function.addFnAttr("amdgpu-flat-work-group-size", std::to_string(launch.threads) + "," + std::to_string(launch.threads));
+  function.addFnAttr("uniform-work-group-size", "true");
+  // LLVM cannot see dynamic shared memory, and would save registers for waves that will never be there. With two
+  // waves on each unit, accumulators stay in the registers that ordinary arithmetic reaches.
+  if (launch.scratchBytes * 4 >= uint64_t(gpu.sharedBytes) && launch.threads <= 512)
+    function.addFnAttr("amdgpu-waves-per-eu", "2,2");
+}
+
+/// Code generation changes the module, so it is given a copy.
+static std::string generate(const llvm::Module &module, llvm::TargetMachine &machine, llvm::CodeGenFileType type) {
+  std::unique_ptr<llvm::Module> copy = llvm::CloneModule(module);
+  llvm::SmallString<0> code;
+  llvm::raw_svector_ostream out(code);
+  llvm::legacy::PassManager passes;
+  if (!machine.addPassesToEmitFile(passes, out, nullptr, type))
+    passes.run(*copy);
+  return code.str().str();
+}
+
+/// Registers and spills, from the notes that the driver reads too.
+static void readNotes(llvm::StringRef object, Variant &variant) {
+  auto file = llvm::cantFail(llvm::object::ELF64LEFile::create(object));
+  for (const auto &section : llvm::cantFail(file.sections())) {
+    if (section.sh_type != llvm::ELF::SHT_NOTE)
+      continue;
+    llvm::Error error = llvm::Error::success();
+    for (auto note : file.notes(section, error)) {
+      llvm::msgpack::Document document;
+      if (note.getType() != llvm::ELF::NT_AMDGPU_METADATA ||
+          !document.readFromBlob(note.getDescAsStringRef(section.sh_addralign), /*Multi=*/false))
+        continue;
+      for (llvm::msgpack::DocNode &kernel : document.getRoot().getMap()["amdhsa.kernels"].getArray())
+        for (Launch &launch : variant.launches)
+          if (llvm::msgpack::MapDocNode &fields = kernel.getMap(); fields[".name"].getString() == launch.kernel) {
+            launch.registers = int32_t(fields[".vgpr_count"].getUInt());
+            launch.spillBytes = int32_t(fields[".private_segment_fixed_size"].getUInt());
+          }
+    }
+    llvm::cantFail(std::move(error));
+  }
+}
+
+mlir::FailureOr<Variant> assembleForAmd(ProgramOp program, Listings listings) {
+  const GpuFacts &gpu = *deviceOf(program).gpu;
+  mlir::FailureOr<Variant> variant = describeVariant(program);
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module = translateToLlvm(program, context);
+  if (mlir::failed(variant) || !module)
+    return mlir::failure();
+  std::unique_ptr<llvm::TargetMachine> machine = machineFor(gpu);
+  module->setTargetTriple(machine->getTargetTriple());
+  module->setDataLayout(machine->createDataLayout());
+  module->addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", 500);
+  for (const Launch &launch : variant->launches)
+    markKernel(*module->getFunction(launch.kernel), launch, gpu);
+  runLlvmPasses(*module, *machine,
+                "function(lower-expect,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse,adce),"
+                "amdgpu-attributor");
+  llvm::raw_string_ostream(variant->assembly) << *module;
+  if (listings.llvm)
+    *listings.llvm = variant->assembly;
+  if (listings.assembly)
+    *listings.assembly = generate(*module, *machine, llvm::CodeGenFileType::AssemblyFile);
+
+  std::string object = generate(*module, *machine, llvm::CodeGenFileType::ObjectFile);
+  if (object.empty())
+    return program.emitError("this build of LLVM cannot write code for AMD's GPUs");
+  readNotes(object, *variant);
+  llvm::ErrorOr<std::string> linker = llvm::sys::findProgramByName("ld.lld-" + std::to_string(LLVM_VERSION_MAJOR));
+  if (!linker)
+    linker = llvm::sys::findProgramByName("ld.lld");
+  if (!linker)
+    return variant;
+  mlir::FailureOr<ToolResult> linked = runTool(*linker, {"-shared"}, "kernels.o", object, program.getLoc());
+  if (mlir::failed(linked))
+    return mlir::failure();
+  if (!linked->succeeded)
+    return mlir::emitError(program.getLoc()) << *linker << " failed\n" << llvm::StringRef(linked->messages).take_front(2000);
+  variant->binary = linked->output;
+  return variant;
+}
+
+} // namespace nautilus

@@ -1,0 +1,41 @@
+// What AMD's GPUs add to the lowering. A warp is a wave here, and shared memory the LDS.
+#pragma once
+
+#include "../Gpu/Lowering.h"
+#include "Instructions.h"
+
+namespace nautilus::amd {
+
+class Lowering : public GpuLowering {
+public:
+  Lowering(tile::KernelOp kernel, RolesAttr roles, Instructions &instructions)
+      : GpuLowering(kernel, roles, instructions), b(instructions) {}
+  /// Puts a function before the kernel.
+  mlir::LogicalResult run();
+
+private:
+  using GpuLowering::lower;
+
+  // LowerKernel.cpp
+  Value taskOfBlock();
+  void synchronise() override { b.barrier(); }
+  Value usually(Value condition) override;
+  Value combineAll(Kind combiner, llvm::ArrayRef<Value> terms) override;
+
+  // LowerBoxes.cpp
+  void lower(tile::LoadOp load) override;
+
+  // LowerProducts.cpp
+  void lower(simt::PackOp pack) override;
+  void lower(simt::ProductOp product) override;
+  /// The tile's registers in the order of the matrix instructions, if some product's result has its type.
+  llvm::SmallVector<int64_t> accumulatorOrder(mlir::Type type);
+  Registers toCarried(Registers registers, mlir::Type type) override;
+  Registers takeCarried(mlir::ValueRange &carried, mlir::Type type) override;
+  /// The words of `run` neighbours along the contracted axis.
+  Registers readFactor(Value slot, size_t index, tile::Axis contracted, Position kept, Position k, int64_t run);
+
+  Instructions &b;
+};
+
+} // namespace nautilus::amd

@@ -1,0 +1,137 @@
+// Factors that the computing threads write into shared memory. Of a stage that runs ahead, the loads are issued
+// at once, and the rest is put off for as long as may be: until the next barrier or loop, or the end of the trip.
+#include "Lowering.h"
+
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+
+namespace nautilus {
+
+Value GpuLowering::swizzledOffset(simt::BufferAttr buffer, Value row, Value column) {
+  int64_t width = buffer.panelWidth(), panels = buffer.innerAxis().extent / width;
+  Value offset = b.add(b.multiply(b.digit(column, width, panels), buffer.panelBytes()),
+                       b.add(b.multiply(row, buffer.swizzleBytes()),
+                             b.multiply(b.digit(column, 1, width), buffer.elementBytes())));
+  offset = arith::XOrIOp::create(b, offset, b.multiply(b.digit(offset, 128, buffer.swizzleBytes() / 16), 16));
+  if (gpu.transposingLoads)
+    return offset;
+  // Lanes that read together take rows 0 to 3 and 8 to 11.
+  offset = arith::XOrIOp::create(b, offset, b.multiply(b.digit(row, 8, 2), buffer.swizzleBytes() / 2));
+  // Lanes that transpose write rows 2, 4 or 8 apart. Where a row fills half the banks, those take turns.
+  for (int64_t apart = 2; buffer.swizzleBytes() == 64 && apart <= 8; apart *= 2)
+    offset = arith::XOrIOp::create(b, offset, b.multiply(b.digit(row, apart, 2), 64));
+  return offset;
+}
+
+Value GpuLowering::addressIn(simt::BufferAttr buffer, Value start, Position row, Position column) {
+  // The swizzle repeats after so many rows.
+  int64_t width = buffer.panelWidth(), period = gpu.transposingLoads ? 8 : 16;
+  Value offset = swizzledOffset(buffer, b.add(row.ofThread, row.fixed % period),
+                                b.add(column.ofThread, column.fixed % width));
+  return b.add(b.add(start, offset), llvm::alignDown(row.fixed, period) * buffer.swizzleBytes() +
+                                         column.fixed / width * buffer.panelBytes());
+}
+
+Value GpuLowering::addressOfRegister(simt::BufferAttr buffer, Value start, int64_t index) {
+  auto along = [&](tile::Axis axis) {
+    int64_t own = index / layouts.registerStride(buffer.getTile().getAxes(), axis) % layouts.registersOf(axis);
+    return Position{positionOfThread(axis), layouts.positionOfRegister(axis, own)};
+  };
+  Position row = along(buffer.outerAxis());
+  return addressIn(buffer, start, row, along(buffer.innerAxis()));
+}
+
+Value GpuLowering::slotOf(Value trip, simt::SlotType channel) {
+  int64_t depth = channel.getDepth();
+  Value count = scalar(trip);
+  if (facts.of(trip).fits32Bits() || llvm::isPowerOf2_64(depth))
+    count = b.resize(count, b.getI32Type());
+  return b.resize(arith::RemUIOp::create(b, count, b.constant(depth, count.getType())), b.getI32Type());
+}
+
+void GpuLowering::lower(simt::SlotOfOp slot) { values[slot] = {slotOf(slot.getTrip(), slot.getType())}; }
+
+Value GpuLowering::addressOfBuffer(Value slot, size_t buffer) {
+  auto type = cast<simt::SlotType>(slot.getType());
+  return b.add(sharedAt(shared.channels[type].slots + offsetInSlot(type, buffer)),
+               b.multiply(scalar(slot), bytesOfSlot(type)));
+}
+
+void GpuLowering::writeStaged(simt::StageOp stage, ArrayRef<Value> elements) {
+  simt::BufferAttr buffer = stage.getType().getBuffers().front();
+  ArrayRef<tile::Axis> axes = buffer.getTile().getAxes();
+  tile::Axis outer = buffer.outerAxis(), inner = buffer.innerAxis();
+  Value start = stage.getTrip() ? addressOfBuffer(stage, 0) : sharedAt(shared.channels[stage.getType()].slots);
+  Value isOwner = ownsTile(axes), firstRow = positionOfThread(outer), firstColumn = positionOfThread(inner);
+  int64_t width = std::gcd(layouts.runLength(inner), 16 / buffer.elementBytes());
+  for (int64_t row : llvm::seq(layouts.registersOf(outer)))
+    for (int64_t column = 0; column < layouts.registersOf(inner); column += width) {
+      auto run = llvm::map_to_vector(llvm::seq(column, column + width), [&](int64_t index) {
+        return elements[row * layouts.registerStride(axes, outer) + index * layouts.registerStride(axes, inner)];
+      });
+      int64_t down = layouts.positionOfRegister(outer, row), across = layouts.positionOfRegister(inner, column);
+      Value address = stage.getTrip()
+                          ? addressIn(buffer, start, {firstRow, down}, {firstColumn, across})
+                          : b.add(start, swizzledOffset(buffer, b.add(firstRow, down), b.add(firstColumn, across)));
+      b.storeShared(address, run, isOwner);
+    }
+}
+
+/// Where the work behind a stage's last load begins.
+static Block::iterator endOfLoads(simt::StageOp stage) {
+  Block::iterator end = stage.getBody()->begin();
+  for (Operation &op : *stage.getBody())
+    if (op.walk([](tile::LoadOp) { return WalkResult::interrupt(); }).wasInterrupted())
+      end = std::next(op.getIterator());
+  return end;
+}
+
+void GpuLowering::lower(simt::StageOp stage) {
+  // The registers of one slot are enough for a channel.
+  if (llvm::any_of(unfinished, [&](simt::StageOp other) { return other.getType() == stage.getType(); }))
+    finishStages();
+  llvm::SaveAndRestore ownLayouts(layouts, Layouts(stage));
+  simt::BufferAttr buffer = stage.getType().getBuffers().front();
+  if (!stage.getTrip()) {
+    Registers elements = yieldedBy(*stage.getBody(), buffer.getTile());
+    // Every warp has waited for the products that read the slot last.
+    synchronise();
+    writeStaged(stage, elements);
+    publishToProducts();
+    synchronise();
+    values[stage] = {b.int32(0)};
+    return;
+  }
+
+  values[stage] = {slotOf(stage.getTrip(), stage.getType())};
+  llvm::SaveAndRestore onlyIfWanted(isWanted, stage.getWanted() ? scalar(stage.getWanted()) : Value());
+  auto whole = stage.getBody()->getTerminator()->getOperand(0).getDefiningOp<tile::LoadOp>();
+  bool isCopied = false;
+  for (Operation &op : llvm::make_range(stage.getBody()->begin(), endOfLoads(stage))) {
+    isCopied = &op == whole && copyDirectly(whole, buffer, addressOfBuffer(stage, 0));
+    if (!isCopied)
+      lowerOperation(&op);
+  }
+  commitCopies();
+  if (!isCopied)
+    unfinished.push_back(stage);
+}
+
+void GpuLowering::finishStages() {
+  for (simt::StageOp stage : std::exchange(unfinished, {})) {
+    llvm::SaveAndRestore ownLayouts(layouts, Layouts(stage));
+    Operation *yield = stage.getBody()->getTerminator();
+    for (Operation &op : llvm::make_range(endOfLoads(stage), yield->getIterator()))
+      lowerOperation(&op);
+    writeStaged(stage, Registers(values.at(yield->getOperand(0))));
+  }
+}
+
+void GpuLowering::lower(simt::CollectOp collect) {
+  finishStages();
+  waitForCopies(collect.getPending());
+  synchronise();
+}
+
+} // namespace nautilus

@@ -1,0 +1,64 @@
+#include "Tools.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Program.h"
+
+using namespace mlir;
+namespace fs = llvm::sys::fs;
+
+namespace nautilus {
+
+void runLlvmPasses(llvm::Module &module, llvm::TargetMachine &machine, StringRef pipeline) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(
+      passes, pipeline));
+  passes.run(module, modules);
+}
+
+static std::string contentsOf(const Twine &path) {
+  auto file = llvm::MemoryBuffer::getFile(path);
+  return file ? (*file)->getBuffer().str() : "";
+}
+
+FailureOr<ToolResult> runTool(StringRef program, ArrayRef<StringRef> arguments, StringRef inputName,
+                              StringRef input, Location where) {
+  StringRef name = llvm::sys::path::filename(program);
+  SmallString<128> prefix, folder;
+  llvm::sys::path::system_temp_directory(/*ErasedOnReboot=*/true, prefix);
+  if (std::error_code error = fs::createUniqueDirectory(prefix + "/nautilus", folder))
+    return emitError(where) << "cannot make a folder for " << name << " in " << prefix << ": " << error.message()
+                            << "; set TMPDIR";
+  llvm::scope_exit removeFolder([&] { std::ignore = fs::remove_directories(folder); });
+
+  std::string source = (folder + "/" + inputName).str(), output = (folder + "/output").str(),
+              log = (folder + "/log").str(), problem;
+  if (llvm::Error error = llvm::writeToOutput(source, [&](raw_ostream &out) {
+        out << input;
+        return llvm::Error::success();
+      }))
+    return emitError(where) << "cannot write the input for " << name << ": " << llvm::toString(std::move(error))
+                            << "; set TMPDIR";
+  SmallVector<StringRef> command = {program};
+  llvm::append_range(command, arguments);
+  command.append({source, "-o", output});
+  int status = llvm::sys::ExecuteAndWait(program, command, std::nullopt,
+                                         {StringRef(), StringRef(log), StringRef(log)}, 0, 0, &problem);
+  return ToolResult{status == 0, contentsOf(output), problem + contentsOf(log)};
+}
+
+} // namespace nautilus

@@ -1,0 +1,25 @@
+// What the assemblers of both vendors need: LLVM's passes, and programs that run as child processes.
+#pragma once
+
+#include "mlir/IR/Location.h"
+
+namespace llvm {
+class Module;
+class TargetMachine;
+} // namespace llvm
+
+namespace nautilus {
+
+/// `pipeline` is written as for `opt -passes`.
+void runLlvmPasses(llvm::Module &module, llvm::TargetMachine &machine, llvm::StringRef pipeline);
+
+struct ToolResult {
+  bool succeeded = false;
+  std::string output, messages;
+};
+
+/// Runs `program arguments INPUT -o OUTPUT` in a temporary folder. Fails only if that cannot be set up.
+mlir::FailureOr<ToolResult> runTool(llvm::StringRef program, llvm::ArrayRef<llvm::StringRef> arguments,
+                                    llvm::StringRef inputName, llvm::StringRef input, mlir::Location where);
+
+} // namespace nautilus

@@ -63,6 +63,13 @@ double reductionCycles(const KernelWork::Reduction &reduction, int64_t lanes) {
                   0.75 * vectorsIn(points, reduction.reduced, lanes) + results * kAcrossLanesCycles);
 }
 
+/// To write a vector of a tile of that size, and read it back.
+double roundTripCycles(double tileBytes, const CpuFacts &cpu) {
+  double pastFirst = std::clamp(2 * tileBytes / cpu.l1Bytes - 1, 0.0, 1.0);
+  double pastSecond = std::clamp(2 * tileBytes / cpu.l2Bytes - 0.5, 0.0, 1.0);
+  return 1 + cpu.vectorBytes * (pastFirst / kNearRate + 2 * pastSecond / kFarRate);
+}
+
 /// Over all tasks.
 double accessCycles(const KernelWork::Access &access, const KernelWork &work, const Device &device) {
   double boxes = access.runs * work.tasks, requested = boxes * access.bytes;
@@ -74,8 +81,10 @@ double accessCycles(const KernelWork::Access &access, const KernelWork &work, co
   bool staysNear = access.tensorBytes < device.cpu->l2Bytes / 2.0 ||
                    (access.distinct <= 0.25 && boxesOfTask < device.cpu->l2Bytes / 2.0);
   double far = staysNear ? std::min(1.0, access.tensorBytes / std::max(requested, 1.0)) : 1;
-  double cycles = boxes * kNestCycles + requested * (1 + access.overhanging) / kNearRate + rows * kRowCycles +
+  double cycles = boxes * kNestCycles + requested / kNearRate + rows * kRowCycles +
                   far * (requested * std::sqrt(lines) / kFarRate + rows * kFarRowCycles);
+  // A box over an edge is copied first.
+  cycles += access.overhanging * requested / device.cpu->vectorBytes * (1 + roundTripCycles(access.bytes, *device.cpu));
   if (access.tensorBytes > device.lastCacheBytes / 4.0)
     cycles += bytesBeyond(device.lastCacheBytes, access, work) / kMemoryRate;
   return cycles;
@@ -94,6 +103,8 @@ KernelEstimate estimateOnCpu(const KernelWork &work, const Device &device) {
     double vectors = operation.runs * vectorsIn(pointsIn(operation.extents), operation.extents, lanes);
     (operation.isTranscendental ? e.transcendentals : e.arithmetic) +=
         vectors * (operation.isTranscendental ? kTranscendentalCycles : kOperationCycles);
+    if (operation.isKept)
+      e.copies += vectors * roundTripCycles(pointsIn(operation.extents) * cpu.vectorBytes / lanes, cpu);
     e.overhead += operation.runs * (operation.isTranscendental ? 4 * kNestCycles : 1.5);
   }
   for (const KernelWork::Reduction &reduction : work.reductions)
@@ -109,7 +120,7 @@ KernelEstimate estimateOnCpu(const KernelWork &work, const Device &device) {
 
   // Tiles that outgrow the second cache go through the last one on each trip.
   if (e.pressure > 0.5)
-    e.copies += std::min(1.0, e.pressure - 0.5) * std::max(1.0, work.trips) * work.keptBytes / kFarRate;
+    e.copies += std::min(1.0, e.pressure - 0.5) * std::max(1.0, work.trips) * (work.keptBytes + work.loadedBytes) / kFarRate;
   double seconds =
       (e.products + e.arithmetic + e.transcendentals + e.reductions + e.copies + e.overhead) / device.hertz;
   e.time = {work.tasks, seconds, seconds * unevenness(work), memoryBytes / device.memoryBytesPerSecond,

@@ -13,6 +13,7 @@ public:
   TaskTrace(tile::KernelOp kernel, int64_t task);
 
   double tripsOf(mlir::scf::ForOp loop);
+  double leastOf(mlir::Value value) { return valueOf(value).low; }
   /// Equal in two tasks if they start on the same box.
   llvm::hash_code originOf(mlir::ValueRange offsets);
 

@@ -127,7 +127,8 @@ private:
       if (tile::axesOf(op->getResult(0)).empty() && !isTranscendental)
         work.scalarOperations += runsOf(op);
       else
-        work.pointwise.push_back({runsOf(op), extentsOf(op->getResult(0)), isTranscendental});
+        work.pointwise.push_back({runsOf(op), extentsOf(op->getResult(0)), isTranscendental,
+ !op->hasOneUse() || isa<scf::YieldOp>(*op->user_begin())});
     }
   }
 
@@ -172,8 +173,10 @@ private:
         access.runBytes *= std::min(extent, length);
       else if (access.strideBytes == 0 && (extent > 1 || isScattered))
         access.strideBytes = access.tensorBytes;
-      if (length % extent)
-        inside *= 1 - 1.0 / llvm::divideCeil(length, extent);
+      // A window that starts before the tensor reaches past both ends.
+      bool isShifted = extent > 1 && !isScattered && wave.front().leastOf(offsets[dimension]) < 0 && std::isfinite(wave.front().leastOf(offsets[dimension]));
+      if (isShifted || length % extent)
+        inside *= std::max(0.0, 1 - (1.0 + isShifted) / llvm::divideCeil(length, extent));
       access.tensorBytes *= length;
     }
     access.overhanging = 1 - inside;

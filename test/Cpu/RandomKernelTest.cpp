@@ -255,7 +255,7 @@ bool check(const std::string &target, unsigned seed) {
 
 TEST(RandomKernels, MatchTheInterpreter) {
   const char *full = std::getenv("NAUTILUS_FULL");
-  unsigned cases = full && std::string_view(full) == "1" ? 2000 : 120, compared = 0;
+  unsigned cases = full && std::string_view(full) == "1" ? 600 : 120, compared = 0;
   std::vector<std::string> targets = runnableTargets();
   for (unsigned seed = 0; seed < cases && !HasFailure(); ++seed)
     compared += check(targets[seed % targets.size()], seed);

@@ -10,8 +10,8 @@ using Features = std::vector<float>;
 
 llvm::ArrayRef<std::string> featureNames();
 
-/// The last features are the tiles' extents by position, which mean nothing outside one spec.
-inline constexpr size_t kOwnFeatures = 8;
+/// The last features are the tiles' extents by position, which mean nothing outside one spec. Just before them are the roles.
+inline constexpr size_t kOwnFeatures = 8, kRoleFeatures = 7;
 
 /// None depends on the number of threads.
 Features featuresOf(const Workload &workload, llvm::ArrayRef<KernelEstimate> estimates, const Device &device);

@@ -26,6 +26,8 @@ struct KernelWork {
     double runs = 0;
     TileExtents extents;
     bool isTranscendental = false;
+    /// Its result must exist whole, since a loop carries it or several read it.
+    bool isKept = false;
   };
   struct Reduction {
     double runs = 0;

@@ -64,7 +64,7 @@ public:
   /// Times of the same spec at other sizes.
   void learnFrom(llvm::ArrayRef<Trial> trials);
 
-  /// With no measurement: the model's best after a long evolution, of which no two are kin.
+  /// With no measurement: the model's best after a long evolution, no two alike in their longest kernel.
   std::vector<const Candidate *> rank(size_t count);
   /// Spends the budget, the rules' own choice first.
   void run(Evaluator &evaluator, Evaluator::Receiver onTrial = nullptr);

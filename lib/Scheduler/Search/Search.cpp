@@ -153,7 +153,17 @@ void Search::evolve(int generations) {
 std::vector<const Candidate *> Search::rank(size_t count) {
   retrain();
   evolve(kFirstGenerations);
-  return promising(count);
+  // The best few are often one schedule of the longest kernel, with trifling changes to the others.
+  std::vector<const Candidate *> best = promising(population.size());
+  std::set<std::vector<uint32_t>> seen;
+  std::vector<const Candidate *> chosen;
+  for (const Candidate *candidate : best) {
+    auto choices = llvm::map_range(llvm::ArrayRef(candidate->features).take_back(kRoleFeatures + kOwnFeatures),
+                                   [](float value) { return llvm::bit_cast<uint32_t>(value); });
+    if (chosen.size() < count && seen.emplace(choices.begin(), choices.end()).second)
+      chosen.push_back(candidate);
+  }
+  return chosen;
 }
 
 std::vector<const Candidate *> Search::nextBatch(size_t count) {

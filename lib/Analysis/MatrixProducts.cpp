@@ -133,12 +133,18 @@ MatrixPlan planMatrixProducts(tile::KernelOp kernel, const Device &device) {
       storedAlong.insert(contiguousAxis(store.getAlong()));
   });
 
+  Axes reduced;
+  kernel.walk([&](tile::ReduceOp reduce) {
+    llvm::append_range(reduced, axesWithout(axesOf(reduce.getInput()), axesOf(reduce)));
+  });
+
   MatrixPlan best;
-  // Among equals, rows that are not contiguous in the result, since a thread holds neighbouring columns.
+  // Among equals, rows that nothing reduces, since they lie in several warps; and then rows that are not
+  // contiguous in the result, since a thread holds neighbouring columns.
   auto merit = [&](const MatrixPlan &plan) {
     bool isResultAxis = llvm::any_of(
         dots, [&](tile::DotOp dot) { return llvm::is_contained(axesOf(dot.getType()), plan.rows); });
-    return std::tuple(plan.products.size(), isResultAxis, !storedAlong.contains(plan.rows.name));
+    return std::tuple(plan.products.size(), isResultAxis, !llvm::is_contained(reduced, plan.rows), !storedAlong.contains(plan.rows.name));
   };
   for (Axis rows : candidates) {
     MatrixPlan plan{.rows = rows, .fixedAxes = {rows}};

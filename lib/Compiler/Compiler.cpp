@@ -1,13 +1,14 @@
 #include "nautilus/Compiler/Compiler.h"
 
+#include "Attempt.h"
+
 #include "nautilus/Analysis/Program.h"
 #include "nautilus/Compiler/Pipeline.h"
 #include "nautilus/Module/Shapes.h"
+#include "nautilus/Scheduler/Tiles.h"
 #include "nautilus/Target/Buffers.h"
-#include "nautilus/Target/Gpu.h"
 
 #include "mlir/IR/BuiltinOps.h"
-#include "mlir/IR/Verifier.h"
 
 using namespace mlir;
 
@@ -80,29 +81,26 @@ FailureOr<Variant> Compiler::compileVariant(size_t position, const Observer &obs
   if (failed(program))
     return failure();
 
-  auto finishPass = [&](StringRef pass) -> LogicalResult {
-    if (observer.afterPass)
-      observer.afterPass(pass, *holder);
-    if (succeeded(verify(*program)))
-      return success();
-    return emitError(spec->getLoc()) << pass
-                                     << " left invalid IR. That is a fault of the compiler; --print-after "
-                                     << pass << " shows the IR";
-  };
-  if (failed(finishPass("nautilus-prepare")))
-    return failure();
+  if (observer.afterPass)
+    observer.afterPass("nautilus-prepare", *holder);
   const Device &device = deviceOf(*program);
-  for (auto [done, step] : llvm::enumerate(pipelineSteps(device))) {
-    if (observer.times && done == schedulingStepCount(device))
-      *observer.times = timesOf(estimate(countWork(*program), device));
-    if (failed(step.run(*program)) || failed(finishPass(step.name)))
-      return failure();
-  }
+  if (!device.gpu || observer.afterPass || observer.listings.llvm || observer.listings.assembly)
+    return finish(*program, 0, observer);
+
+  // With nobody to watch the passes, the attempt that ends the search for tiles is the compilation.
+  size_t search = positionOfStep(kAvoidSpills, device);
+  if (failed(runSteps(*program, 0, search, observer)))
+    return failure();
+  std::optional<Attempt> made = avoidSpills(*program);
+  if (!made)
+    return finish(*program, search + 1, observer);
+  for (Diagnostic &diagnostic : made->diagnostics)
+    spec->getContext()->getDiagEngine().emit(std::move(diagnostic));
   if (observer.schedule)
-    *observer.schedule = scheduleOf(*program);
-  if (!device.gpu)
-    return assembleForCpu(*program, observer.listings);
-  return (device.gpu->vendor == Vendor::Amd ? assembleForAmd : assembleForNvidia)(*program, observer.listings);
+    *observer.schedule = made->schedule;
+  if (observer.times)
+    *observer.times = made->times;
+  return std::move(made->variant);
 }
 
 FailureOr<Module> compile(SpecOp spec, const ProgramOptions &options) {

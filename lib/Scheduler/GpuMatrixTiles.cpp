@@ -52,7 +52,7 @@ public:
     tiles.rows = rows;
   }
 
-  void improve(std::optional<TileSizes> &best, double &leastCycles) {
+  void improve(std::optional<TileSizes> &best, double &leastCycles, double mostLoad) {
     for (const KernelShape::Product &product : shape.products)
       if (!orient(product))
         return;
@@ -62,7 +62,7 @@ public:
       if (!tiled.contains(index) && !llvm::is_contained(shape.parallel, index) && fitsBesideProducts(index))
         tiles.extents[index] = std::min<int64_t>(llvm::PowerOf2Ceil(length), 32);
     enumerate(tiled.getArrayRef(), [&] {
-      if (std::optional<double> cycles = predictCycles(); cycles && *cycles < leastCycles)
+      if (std::optional<double> cycles = predictCycles(); cycles && *cycles < leastCycles && tiles.load <= mostLoad)
         std::tie(best, leastCycles) = std::pair(tiles, *cycles);
     });
   }
@@ -190,7 +190,7 @@ private:
   }
 
   /// As `predictCycles`, where each warp issues its own products and several blocks share a processor.
-  std::optional<double> predictCyclesOfWarps() const {
+  std::optional<double> predictCyclesOfWarps() {
     constexpr double kSharedBytesEachCycle = 128;
     const GpuFacts &gpu = *device.gpu;
     ProductDemand demand{.rows = tiles.of(tiles.rows)};
@@ -227,7 +227,8 @@ private:
     double threads = double(plan.warps * gpu.warpLanes), registers = double(plan.registers) + computed / threads;
     for (const IndexSet &indices : readWhole)
       registers += tiles.volumeOf(indices) / (indices.contains(tiles.rows) ? threads : 2);
-    if (registers > gpu.registersPerThread || plan.sharedBytes + kSharedReserve > gpu.sharedBytes)
+    tiles.load = registers / gpu.registersPerThread;
+    if (plan.sharedBytes + kSharedReserve > gpu.sharedBytes)
       return std::nullopt;
 
     double waves = std::ceil(tiles.tilesOver(shape.parallel, shape) / device.processors);
@@ -241,8 +242,8 @@ private:
     return waves * (fixed / resident + busiest + rest / (resident * double(plan.warps) / 2));
   }
 
-  /// Nothing if the tiles do not fit.
-  std::optional<double> predictCycles() const {
+  /// Sets the tiles' load. Nothing if they do not fit shared memory or an instruction.
+  std::optional<double> predictCycles() {
     const GpuFacts &gpu = *device.gpu;
     if (!gpu.groupProducts)
       return predictCyclesOfWarps();
@@ -291,7 +292,8 @@ private:
     int64_t rowBlocks = rows / (groups * simt::kGroupRows);
     registers += staged + kRegistersBesideTiles + double(budget) / 8 +
                  kRegistersForEachRowBlock * (rowBlocks - shape.trimmed.empty());
-    if (registers > budget || bytes > gpu.sharedBytes)
+    tiles.load = registers / double(budget);
+    if (bytes > gpu.sharedBytes)
       return std::nullopt;
     // With no room to drain them through, results leave in half-filled sectors.
     if (bytes + groups * simt::kGroupWarps * kLeastDrainBytes > gpu.sharedBytes)
@@ -318,7 +320,7 @@ private:
 
 } // namespace
 
-std::optional<TileSizes> bestMatrixTiles(const KernelShape &shape, const Device &device) {
+std::optional<TileSizes> bestMatrixTiles(const KernelShape &shape, const Device &device, double load) {
   std::optional<TileSizes> best;
   double leastCycles = INFINITY;
   if (shape.products.empty())
@@ -327,7 +329,7 @@ std::optional<TileSizes> bestMatrixTiles(const KernelShape &shape, const Device 
   for (bool alongResult : {false, true})
     for (Expr rows : shape.parallel)
       if (shape.storedAlong.contains(rows) == alongResult && !(alongResult && best))
-        Search(shape, device, rows).improve(best, leastCycles);
+        Search(shape, device, rows).improve(best, leastCycles, load);
   return best;
 }
 

@@ -8,9 +8,12 @@ using namespace mlir;
 
 namespace nautilus {
 
+/// As a share of a thread's registers.
+static constexpr double kLeastRetreat = 0.03;
+
 /// Tiles for plain arithmetic grow by doubling: along memory first, and then in whatever way still leaves the
 /// device enough tasks.
-static TileSizes plainTiles(const KernelShape &shape, const Device &device) {
+static TileSizes plainTiles(const KernelShape &shape, const Device &device, int retreats) {
   // In elements, for a block of some 256 threads.
   constexpr double kUsualTile = 4096, kLongestWholeRow = 16384, kProductWork = 32768, kLeastTile = 512;
   TileSizes tiles;
@@ -24,7 +27,8 @@ static TileSizes plainTiles(const KernelShape &shape, const Device &device) {
       bool isProduct = !shape.products.empty() &&
                        llvm::count_if(indices, [&](Expr e) { return e == index || tiles.of(e) > 1; }) > 2;
       largest = std::max(largest, tiles.volumeOf(indices));
-      fits &= !indices.contains(index) || 2 * tiles.volumeOf(indices) <= (isProduct ? kProductWork : limit);
+      fits &= !indices.contains(index) ||
+              std::ldexp(2 * tiles.volumeOf(indices), retreats) <= (isProduct ? kProductWork : limit);
     }
     if (llvm::is_contained(shape.parallel, index) && largest >= kLeastTile)
       fits &= tiles.tilesOver(shape.parallel, shape) >= 4 * device.processors;
@@ -74,10 +78,13 @@ static TileSizes plainTiles(const KernelShape &shape, const Device &device) {
   return tiles;
 }
 
-static TilingAttr tilingFor(KernelOp kernel, const Device &device) {
+TilingAttr gpuTilingFor(KernelOp kernel, int retreats) {
+  const Device &device = deviceOf(kernel->getParentOfType<ProgramOp>());
   KernelShape shape(kernel);
-  std::optional<TileSizes> matrix = bestMatrixTiles(shape, device);
-  TileSizes tiles = matrix ? *matrix : plainTiles(shape, device);
+  std::optional<TileSizes> matrix = bestMatrixTiles(shape, device, /*load=*/1);
+  for (int i = 0; matrix && i < retreats; ++i)
+    matrix = bestMatrixTiles(shape, device, matrix->load - kLeastRetreat).value_or(*matrix);
+  TileSizes tiles = matrix ? *matrix : plainTiles(shape, device, retreats);
 
   // Tasks that differ only in their tiles share operands, so they run side by side. The longest start first.
   SmallVector<Expr> order = shape.parallel;
@@ -110,7 +117,7 @@ static TilingAttr tilingFor(KernelOp kernel, const Device &device) {
 LogicalResult chooseGpuTiles(ProgramOp program) {
   for (auto kernel : program.getOps<KernelOp>())
     if (!tilingOf(program, kernel.getSymName()))
-      decide(program, tilingFor(kernel, deviceOf(program)));
+      decide(program, gpuTilingFor(kernel, /*retreats=*/0));
   return success();
 }
 

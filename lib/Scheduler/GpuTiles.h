@@ -10,6 +10,8 @@ struct TileSizes {
   llvm::MapVector<Expr, int64_t> extents;
   /// The index along the products' rows, if they run on the matrix units.
   Expr rows;
+  /// With products there, the share of a thread's registers that is thought to be taken.
+  double load = 0;
 
   int64_t of(Expr index) const { return std::max<int64_t>(1, extents.lookup(index)); }
   int64_t countOf(Expr index, const KernelShape &shape) const {
@@ -35,7 +37,7 @@ struct TileSizes {
 };
 
 /// The tiles with the least predicted time among those that put every product on the matrix units and fit the
-/// device; nothing if there are none.
-std::optional<TileSizes> bestMatrixTiles(const KernelShape &shape, const Device &device);
+/// device within that load; nothing if there are none.
+std::optional<TileSizes> bestMatrixTiles(const KernelShape &shape, const Device &device, double load);
 
 } // namespace nautilus

@@ -83,7 +83,7 @@ FailureOr<Build::Compiled> Build::compile(size_t position) {
                     .schedule = &schedule,
                     .times = &made.times};
   report::Page page;
-  observer.afterPass = [&](StringRef pass, Operation *ir) {
+  auto watch = [&](StringRef pass, Operation *ir) {
     if (!options.page.empty())
       page.observe(pass, ir);
     if (llvm::is_contained(options.printAfter, pass) || llvm::is_contained(options.printAfter, "all")) {
@@ -95,6 +95,8 @@ FailureOr<Build::Compiled> Build::compile(size_t position) {
     if (llvm::raw_string_ostream out(made.mlir); options.emit == "mlir" && pass == passes.back())
       ir->print(out);
   };
+  if (!options.page.empty() || !options.printAfter.empty() || options.emit == "mlir")
+    observer.afterPass = watch;
   if (options.explain && !compiled.empty())
     report.explanation.emplace_back(module.variants[position].guarded ? "In the aligned variant:"
                                                                       : "In the general variant:");

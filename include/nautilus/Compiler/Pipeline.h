@@ -16,6 +16,8 @@ void registerPasses();
 /// What follows `nautilus-prepare`, in order.
 llvm::SmallVector<Step> pipelineSteps(const Device &device);
 
+size_t positionOfStep(llvm::StringRef name, const Device &device);
+
 /// After this many of those, the program is tiles with their roles, which is what the cost models read.
 size_t schedulingStepCount(const Device &device);
 

@@ -6,6 +6,7 @@
 
 #include "nautilus/Analysis/KernelShape.h"
 #include "nautilus/Analysis/Program.h"
+#include "nautilus/Scheduler/Tiles.h"
 
 using namespace mlir;
 
@@ -56,15 +57,19 @@ std::unique_ptr<ScheduleSpace> ScheduleSpace::create(ProgramOp program, ArrayRef
   std::unique_ptr<ScheduleSpace> space(new ScheduleSpace);
   space->prepared = program.clone();
   space->processors = processors;
-  const Step *tiles =
-      llvm::find_if(steps, [](const Step &step) { return step.name == "nautilus-choose-tiles"; });
-  space->fusionSteps.assign(steps.begin(), tiles);
+  const Step *tiles = llvm::find_if(steps, [](const Step &step) { return step.name == kChooseTiles; });
+  // Assembling is too dear for any schedule but the rules' own.
+  const Step *spills = std::find_if(steps.begin(), tiles, [](const Step &step) { return step.name == kAvoidSpills; });
+  space->fusionSteps.assign(steps.begin(), spills);
   space->laterSteps.assign(tiles, steps.end());
   ScopedDiagnosticHandler onlyErrors(program.getContext(), [](Diagnostic &diagnostic) {
     return success(diagnostic.getSeverity() != DiagnosticSeverity::Error);
   });
-  if (Fused *fused = space->fuse({}))
-    space->first = space->finish(*fused, scheduleOf(*fused->program));
+  if (Fused *fused = space->fuse({})) {
+    OwningOpRef<ProgramOp> fitted = fused->program->clone();
+    if (spills == tiles || succeeded(spills->run(*fitted)))
+      space->first = space->finish(*fused, scheduleOf(*fitted));
+  }
   return space->first ? std::move(space) : nullptr;
 }
 

@@ -43,8 +43,10 @@ int64_t GpuLowering::widthOf(const Access &access) {
 
 Registers GpuLowering::withWidth(const Access &access, function_ref<Registers(int64_t)> move) {
   int64_t width = widthOf(access);
+  if (width == 1)
+    return move(width);
   Expr length = access.tensor.shape().back();
-  if (width == 1 || length.asInteger().value_or(1) % width == 0)
+  if (length.asInteger().value_or(1) % width == 0)
     return move(width);
   // A run may straddle the row's end, but only in the tile that the row ends in.
   Value isWhole = b.compare(arith::CmpIPredicate::sle, scalar(access.offsets.back()),

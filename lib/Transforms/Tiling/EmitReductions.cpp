@@ -190,10 +190,37 @@ private:
     return isDirect ? sum : builder.map(Kind::Add, {base, builder.reduce(Kind::Sum, sum, remaining)});
   }
 
-  Value emitUpdate(const Running &state, const Shape &shape, Expr term, Value old) {
+  bool variesByRow(Expr limit) const { return limit && !emitter.axesOfReads(limit).empty(); }
+
+  /// Whether the state seeks the first position where a condition holds, and gives the bound if none does.
+  bool seeksFirst(const Running &state, const Shape &shape) const {
+    Expr term = state.term;
+    return state.reduction == Kind::MinOf && term.is(Kind::Where) && !shape.isDeferred && reduced.size() == 1 &&
+           iteration.indices == ArrayRef(term.operand(1)) && term.operand(2) == term.operand(1).bound() &&
+           term.operand(2).asInteger() != 0 && !variesByRow(iteration.begin) && !variesByRow(iteration.end);
+  }
+
+  /// Compares places in the tile, which take half the registers and instructions of positions.
+  Value emitFirst(Expr condition, ArrayRef<Expr> inside) {
+    Expr index = iteration.indices.front();
+    Type narrow = builder.getI32Type();
+    Value none = builder.constant(integerLike(index, reduced.front().extent), narrow);
+    Value lanes = builder.convert(IotaOp::create(builder, tileOf(reduced, builder.getI64Type())), narrow);
+    for (Expr limit : inside)
+      lanes = builder.map(Kind::Where, {emitter.emit(limit, Domain::Bool), lanes, none});
+    Value place = builder.reduce(
+        Kind::MinOf, builder.map(Kind::Where, {emitter.emit(condition, Domain::Bool), lanes, none}), reduced);
+    Value position = builder.map(
+        Kind::Add, {emitter.emit(emitter.tileAt(index).first), builder.convert(place, builder.getI64Type())});
+    return builder.map(Kind::Where, {builder.map(Kind::Less, {place, none}), position, emitter.emit(index.bound())});
+  }
+
+  Value emitUpdate(const Running &state, const Shape &shape, Expr term, Value old, ArrayRef<Expr> inside) {
     Value base = state.repair ? emitter.emit(state.repair, state.domain()) : old;
     if (term == state.identity())
       return base;
+    if (seeksFirst(state, shape))
+      return builder.map(Kind::Min, {base, emitFirst(state.term.operand(0), inside)});
     if (isSumOfProducts(state.reduction, term) && !shape.isDeferred)
       if (Value sum = emitDot(term, base))
         return sum;
@@ -205,7 +232,7 @@ private:
 
   /// Which rows have a point in this trip, if the range differs between them; else null.
   Value emitHasPoints(ArrayRef<Expr> inside) {
-    auto variesByRow = [&](Expr limit) { return limit && !emitter.axesOfReads(limit).empty(); };
+    
     if ((!variesByRow(iteration.begin) && !variesByRow(iteration.end)) ||
         llvm::none_of(states, [](const Running &state) { return static_cast<bool>(state.repair); }))
       return {};
@@ -233,7 +260,7 @@ private:
     });
     SmallVector<Value> updated(states.size());
     for (size_t n : order) {
-      Value after = emitUpdate(states[n], shapes[n], terms[n], old[n]);
+      Value after = emitUpdate(states[n], shapes[n], terms[n], old[n], inside);
       if (hasPoints)
         after = builder.map(Kind::Where, {hasPoints, after, old[n]});
       updated[n] = conform(after, shapes[n]);

@@ -97,7 +97,8 @@ static bool columnsCollide(tile::KernelOp kernel, const MatrixPlan &plan) {
 static StringRef addProduct(MatrixPlan &plan, tile::DotOp dot, const GpuFacts &gpu) {
   Value left = dot.getLhs(), right = dot.getRhs();
   Type element = tile::elementTypeOf(left);
-  if (!(element.isF16() || element.isBF16()) || !tile::elementTypeOf(dot.getType()).isF32())
+  bool isByte = element.isFloat(8) && gpu.byteProductTerms;
+  if (!(element.isF16() || element.isBF16() || isByte) || !tile::elementTypeOf(dot.getType()).isF32())
     return "its factors are not 16-bit reals, or its sum is not f32";
   if (axesOf(left).size() != 2 || axesOf(right).size() != 2 || axesOf(dot.getType()).size() != 2)
     return "its tiles are not matrices";
@@ -110,6 +111,12 @@ static StringRef addProduct(MatrixPlan &plan, tile::DotOp dot, const GpuFacts &g
     return "its tile's rows are no multiple of 64, or another extent none of 16";
   if (!elementwiseSlice(right))
     return "its right factor depends on a reduction";
+  auto runsAlongSum = [&](Value factor) {
+    auto load = factor.getDefiningOp<tile::LoadOp>();
+    return load ? contiguousAxis(load.getAlong()) == dot.getContractedAxis().name : bool(elementwiseSlice(factor));
+  };
+  if (isByte && (dot.getContractedAxis().extent % simt::productStepOf(1) || !runsAlongSum(left) || !runsAlongSum(right)))
+    return "its 8-bit factors do not run along the sum in steps of 32";
   // Where a factor passes through registers anyway, one that lasts the whole task stays there.
   bool leftIsShared =
       elementwiseSlice(left) && (gpu.asyncCopies || !isa<tile::KernelOp>(left.getParentBlock()->getParentOp()));

@@ -25,7 +25,9 @@ std::span<const Device> gpuDevices() {
                        // Together they give the 770 cycles that a bulk copy of 16 KiB takes.
                        .copyBytes = 64,
                        .memoryLatency = 514,
-                       .productLatency = 64}},
+                       .productLatency = 64,
+// Its 8-bit sums keep some 14 bits.
+.byteProductTerms = 128}},
       // RTX 5090.
       {.name = "sm_120",
        .processors = 170,
@@ -43,7 +45,8 @@ std::span<const Device> gpuDevices() {
                        .specialFunctionLanes = 16,
                        .copyBytes = 32,
                        .memoryLatency = 600,
-                       .sharedBytesOfProcessor = 98 << 10}},
+                       .sharedBytesOfProcessor = 98 << 10,
+.byteProductTerms = INT64_MAX}},
       // A100. A block keeps to the shared memory of sm_86 and sm_89, so that they run the same code.
       {.name = "sm_80",
        .processors = 108,
@@ -86,7 +89,8 @@ std::span<const Device> gpuDevices() {
                        .asyncCopies = false,
                        .transposingLoads = false,
                        .byteConversions = false,
-                       .dies = 8}},
+                       .warpPriorities = true,
+.dies = 8}},
   };
   return devices;
 }

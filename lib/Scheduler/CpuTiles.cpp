@@ -141,6 +141,8 @@ private:
     Work work{Work::Reduction, indicesOf(term), SmallVector<Expr>(loops)};
     work.kept = work.indices;
     work.kept.set_subtract(binders);
+    // A term that a binder does not change is still repeated along it.
+    work.indices.insert_range(binders);
     if (kind == Kind::Sum && term.is(Kind::Mul)) {
       work.lhs = indicesOf(term.operand(0));
       work.rhs = indicesOf(term.operand(1));

@@ -22,6 +22,7 @@ Rates::Rates(ProgramOp program) {
   });
   // A multiply-add is two operations, and a good kernel reaches two thirds of the matrix units' peak.
   multiplyAdd = isNarrow ? 3.0 * device.gpu->arithmeticLanes / device.gpu->matrixFlops : 1;
+  tile = isNarrow ? tile : tile / 2;
   byte = operationsPerSecond / device.memoryBytesPerSecond;
   launch = operationsPerSecond * 1e-6;
 }

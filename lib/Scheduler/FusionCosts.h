@@ -12,6 +12,8 @@ struct Rates {
   explicit Rates(ProgramOp program);
 
   double multiplyAdd, byte, launch;
+  /// The usual side of a product's tile.
+  double tile = 128;
 };
 
 struct Cost {

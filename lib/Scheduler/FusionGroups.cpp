@@ -247,7 +247,8 @@ private:
            extra = (times - 1) * (cost.work - (isOperand ? 0 : kCostOfRead * cost.size));
     double memory = rates.launch + typicalBytes(definition.tensor, program) * rates.byte *
                                        static_cast<double>(1 + readers.size());
-    double share = cost.carriesReduction ? 0.02 : 0.25;
+    // On a GPU, a computed operand also loses its asynchronous copies.
+    double share = cost.carriesReduction || (isOperand && deviceOf(program).gpu) ? 0.02 : 0.25;
     if (extra <= memory || extra <= share * around || (isLarge && (times <= 16 || !cost.carriesReduction)))
       return "";
     return llvm::formatv("each of its elements would be computed about {0:F0} times", times);

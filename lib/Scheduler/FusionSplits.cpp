@@ -15,7 +15,7 @@ namespace nautilus {
 
 using namespace fusion;
 
-static constexpr double kTile = 128, kLeastRows = 64, kShortestPiece = 256;
+static constexpr double kStretch = 128, kLeastRows = 64, kShortestPiece = 256;
 /// A kernel that only streams memory needs several tasks on each processor to keep enough loads in flight.
 static constexpr double kStreamsPerProcessor = 4;
 
@@ -48,7 +48,7 @@ static int64_t piecesOf(const Loop &loop, const Kernel &kernel, ProgramOp progra
 
   double tasks = 1, processors = deviceOf(program).processors;
   for (Expr index : kernel.parallel)
-    tasks *= tiled.contains(index) ? std::ceil(extent(index) / kTile) : extent(index);
+    tasks *= tiled.contains(index) ? std::ceil(extent(index) / (products > 0 ? rates.tile : kStretch)) : extent(index);
   if (2 * tasks > processors)
     return 1;
   double shortest = loop.indices.size() == 1 ? kShortestPiece : 1;

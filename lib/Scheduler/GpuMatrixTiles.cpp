@@ -26,11 +26,13 @@ constexpr int64_t kMostAccumulatorRegisters = 128;
 struct Oriented {
   const KernelShape::Product *product;
   Expr left, right, columns, contracted;
+
+  int64_t bytes() const { return bytesOf(right.element()); }
 };
 
-bool isHalf(Expr factor) {
+bool isNarrow(Expr factor, const GpuFacts &gpu) {
   return (factor.is(Kind::Read) || factor.is(Kind::Cast)) && isReal(factor.element()) &&
-         bytesOf(factor.element()) == 2;
+         bytesOf(factor.element()) <= 2 && (bytesOf(factor.element()) == 2 || gpu.byteProductTerms);
 }
 
 bool isElementwiseOnReads(Expr factor) {
@@ -85,7 +87,7 @@ private:
     if (shape.indicesOf(right).contains(tiles.rows))
       std::swap(left, right);
     IndexSet ofLeft = shape.indicesOf(left), onlyRight = shape.indicesOf(right);
-    if (!isHalf(left) || !isHalf(right) || left.element() != right.element() ||
+    if (!isNarrow(left, *device.gpu) || !isNarrow(right, *device.gpu) || left.element() != right.element() ||
         !isElementwiseOnReads(right) || !ofLeft.contains(tiles.rows) || onlyRight.contains(tiles.rows))
       return false;
     onlyRight.set_subtract(ofLeft);
@@ -149,15 +151,18 @@ private:
   SmallVector<int64_t> extentsFor(Expr index) const {
     constexpr int64_t kLongestWholeContraction = 1024;
     int64_t unit = index == tiles.rows ? simt::kGroupRows : simt::kProductStep;
+    for (const Oriented &product : products)
+      if (product.contracted == index)
+        unit = std::max(unit, simt::productStepOf(product.bytes()));
     int64_t whole = llvm::alignTo(shape.lengths.lookup(index), unit);
     bool onlyPowersOfTwo = shape.trimmed.contains(index) || shape.uneven.contains(index) || tiled.size() > 4;
     SmallVector<int64_t> extents;
     if (index != tiles.rows && !heldAsColumns.contains(index)) {
       if (index.bound().isConstant() && !shape.trimmed.contains(index) && whole <= kLongestWholeContraction)
         extents.push_back(whole);
-      extents.push_back(std::min<int64_t>(64, llvm::PowerOf2Ceil(whole)));
-      if (!device.gpu->groupProducts && whole > 32)
-        extents.push_back(32);
+      extents.push_back(std::min<int64_t>(4 * unit, llvm::PowerOf2Ceil(whole)));
+      if (!device.gpu->groupProducts && whole > 2 * unit)
+        extents.push_back(2 * unit);
       return extents;
     }
     int64_t largest =
@@ -205,10 +210,11 @@ private:
       demand.chained |= isChained;
       demand.wordsEachRow += int64_t(columns + (leftIsShared || isChained ? 0 : contracted / 2));
       mostTrips = std::max(mostTrips, trips);
-      matrix += trips * 2 * rows * columns * contracted / gpu.matrixFlops;
+      double bytes = double(product.bytes());
+      matrix += trips * bytes * rows * columns * contracted / gpu.matrixFlops;
       arithmetic += trips * kTripCycles;
-      rightBytes += trips * 2 * columns * contracted;
-      leftBytes += leftIsShared ? trips * 2 * rows * contracted : 0;
+      rightBytes += trips * bytes * columns * contracted;
+      leftBytes += leftIsShared ? trips * bytes * rows * contracted : 0;
       double passes = product.product->isNested ? trips / tiles.tilesOver(product.product->contracted, shape) : 1;
       (product.product->isNested ? arithmetic : fixed) +=
           passes * rows * (columns + 24) * kInstructionsEachElement / gpu.arithmeticLanes;
@@ -216,7 +222,7 @@ private:
         if ((factor == product.left && !leftIsShared) || llvm::is_contained(fetched, factor))
           continue;
         fetched.push_back(factor);
-        double size = 2 * tiles.volumeOf(factor.freeIndices());
+        double size = double(product.bytes()) * tiles.volumeOf(factor.freeIndices());
         bool streamed = isStreamed(factor, product);
         (streamed ? demand.slotBytes : demand.onceBytes) += llvm::alignTo(int64_t(size), kBufferAlignment);
         traffic += size * (streamed ? trips : 1);
@@ -266,7 +272,7 @@ private:
                                (columns + leftIsShared * simt::kGroupRows) * simt::kProductStep * 2 / 128) +
                       2;
       matrix += trips * (kTripCycles +
-                         cycles * (double(rows) / simt::kGroupRows) * (contracted / simt::kProductStep));
+                         cycles * (double(rows) / simt::kGroupRows) * (contracted / double(simt::productStepOf(product.bytes()))));
       double passes =
           product.product->isNested ? trips / tiles.tilesOver(product.product->contracted, shape) : 1;
       (product.product->isNested ? arithmetic : fixed) +=
@@ -275,7 +281,7 @@ private:
         if (!isElementwiseOnReads(factor) || llvm::is_contained(fetched, factor))
           continue;
         fetched.push_back(factor);
-        double size = 2 * tiles.volumeOf(factor.freeIndices());
+        double size = double(product.bytes()) * tiles.volumeOf(factor.freeIndices());
         bool streamed = isStreamed(factor, product);
         bytes += llvm::alignTo(int64_t(size), kBufferAlignment) * (!streamed ? 1 : chained ? 2 : 4);
         traffic += size * (streamed ? trips : 1) / kCacheBytesEachCycle;

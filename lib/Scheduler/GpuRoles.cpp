@@ -19,6 +19,10 @@ static int64_t volumeOf(Value value) {
   return volume;
 }
 
+static int64_t bufferBytesOf(Value factor) {
+  return llvm::alignTo(volumeOf(factor) * tile::elementTypeOf(factor).getIntOrFloatBitWidth() / 8, kBufferAlignment);
+}
+
 /// Enough that each thread has some sixteen elements of the largest tile.
 static int64_t warpsForElements(tile::KernelOp kernel, int64_t lanes) {
   int64_t largest = 1;
@@ -40,7 +44,7 @@ static ProductDemand demandOf(tile::KernelOp kernel, const MatrixPlan &plan) {
   }
   for (Value factor : plan.sharedFactors())
     (factor.getParentBlock() == kernel.getBody() ? demand.onceBytes : demand.slotBytes) +=
-        llvm::alignTo(2 * volumeOf(factor), kBufferAlignment);
+        bufferBytesOf(factor);
   kernel.walk([&](Operation *op) {
     bool isPlanned = llvm::any_of(plan.products, [&](MatrixProduct product) { return product.dot == op; });
     if (isa<tile::ReduceOp, tile::DotOp>(op) && !isPlanned &&
@@ -61,7 +65,7 @@ static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
   if (!device.gpu->groupProducts) {
     WarpPlan warps = planWarps(demandOf(kernel, plan), *device.gpu);
     return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warps.warps, false, warps.slots, false,
-                          false, false, /*cluster=*/1, /*orders=*/{});
+                          /*stagger=*/device.gpu->warpPriorities, false, /*cluster=*/1, /*orders=*/{});
   }
 
   int64_t groups = groupsForRows(plan.rows.extent), warps = groups * simt::kGroupWarps;
@@ -71,7 +75,7 @@ static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
     bool isCopied = producerObstacle(factor, plan, program).empty();
     producer |= isCopied;
     (isCopied && factor.getParentBlock() != kernel.getBody() ? eachSlot : once) +=
-        llvm::alignTo(2 * volumeOf(factor), kBufferAlignment);
+        bufferBytesOf(factor);
   }
   bool chained =
       llvm::any_of(plan.products, [](const MatrixProduct &product) { return !product.leftIsShared; });

@@ -60,7 +60,7 @@ def test_rows_move_in_16_byte_accesses(run):
 
 
 def test_main_loops_keep_their_instruction_counts(run):
-    script = ROOT / "benchmarks/hopper/counts.py"
+    script = ROOT / "benchmarks/gpu/counts.py"
     command = [sys.executable, "-B", script, "--tool", run.path, "attention", "product", "rows"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

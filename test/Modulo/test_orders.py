@@ -106,10 +106,10 @@ def test_the_usual_order_expands_as_on_paper(run, flags):
     text = run(*flags("two", USUAL), "--compile-only", "--print-after", "nautilus-pipeline-loops").stderr
     steady = text.split("simt.role consumer")[1].split("scf.for")[1].split("scf.yield")[0]
     marks = ["get : !k", "get : !v", "take_turn", "pass_turn", "simt.product", "pending 0", "pending 1",
-             "simt.release", "simt.partial_sum", "simt.pack"]  # fmt: skip
+             "simt.release", "simt.partial sum", "simt.pack"]  # fmt: skip
     assert [mark for line in steady.splitlines() for mark in marks if mark in line] == [
         "get : !k", "take_turn", "simt.product", "get : !v", "simt.product", "pass_turn", "pending 1",
-        "simt.release", "simt.partial_sum", "pending 0", "simt.release", "simt.pack",
+        "simt.release", "simt.partial sum", "pending 0", "simt.release", "simt.pack",
     ]  # fmt: skip
 
 

@@ -20,6 +20,7 @@ class Peer:
     expected: np.ndarray
     tensor_core_flops: int
     tolerance: float = 0
+    listing: str = ""  # AMD's assembly, for the benchmark
 
 
 def small_integers(seed, *shape, dtype=np.float16):

@@ -38,11 +38,13 @@ class Kernel:
                 source = triton.compiler.ASTSource(function, types, constants, promises)
                 compiled = triton.compile(source, target=GPUTarget("hip", "gfx942", 64), options=options)
             (folder / "kernel.ll").write_text(compiled.asm["llir"])
+            (folder / "kernel.s").write_text(compiled.asm["amdgcn"])
             (folder / "launch.json").write_text(json.dumps({"shared": compiled.metadata.shared}))
 
         inputs = SOURCE.read_text(), importlib.metadata.version("triton"), signature, constants, options, buffers
         folder = cached(f"{name}_gfx942", inputs, build)
         self.code = (folder / "kernel.ll").read_text()
+        self.listing = (folder / "kernel.s").read_text()
         self.shared = json.loads((folder / "launch.json").read_text())["shared"]
         self.threads = options["num_warps"] * 64
 
@@ -95,7 +97,7 @@ def attention(tile, depth, causal=False, stages=1, rows=32, heads=2, length=256)
     expected = weights / weights.sum(-1, keepdims=True) @ v.astype(float)
     visited = length * (length + bm) // 2 if causal else length * length
     # The weights and the result are each rounded to f16, and no result reaches 4.
-    return Peer(kernel.code, run, expected, 4 * heads * visited * depth, tolerance=2e-3)
+    return Peer(kernel.code, run, expected, 4 * heads * visited * depth, tolerance=2e-3, listing=kernel.listing)
 
 
 def softmax():

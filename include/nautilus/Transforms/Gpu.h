@@ -29,6 +29,9 @@ mlir::LogicalResult sinkPositions(ProgramOp program);
 /// Lets each thread keep its own part of a running sum until the loop is over.
 mlir::LogicalResult deferSums(ProgramOp program);
 
+/// Lets each thread keep its own part of a running extreme, on the trips that leave its reference in place.
+mlir::LogicalResult deferExtremes(ProgramOp program);
+
 /// Reorders loops so that products run under other work.
 mlir::LogicalResult pipelineLoops(ProgramOp program);
 

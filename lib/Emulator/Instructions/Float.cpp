@@ -19,7 +19,7 @@ constexpr std::string_view names[] = {
 };
 // clang-format on
 
-enum Flag : uint32_t { Flush = 1, Saturate = 2, KeepNaN = 4, Relu = 8, Approximate = 16 };
+enum Flag : uint32_t { Flush = 1, Saturate = 2, KeepNaN = 4, Relu = 8, Approximate = 16, FromHalf = 32, FromBfloat = 64 };
 
 constexpr bool onlySetsSign(Operation operation) {
   return operation == Negate || operation == Absolute || operation == CopySign;
@@ -146,10 +146,12 @@ Handler fastHandler(Operation operation, uint32_t flags) {
   for (unsigned lane : Lanes{mask}) {
     uint64_t bits = 0;
     for (unsigned shift = 0; shift < bitsOf(in.type); shift += bitsOf(element)) {
-      auto operand = [&](Register where) {
-        return flush(decodeFloat(element, warp.get(where, lane) >> shift));
+      auto operand = [&](Register where, bool mayBeNarrow) {
+        const Type narrow = in.flags & FromHalf ? Type::F16 : in.flags & FromBfloat ? Type::BF16 : element;
+        return flush(decodeFloat(mayBeNarrow ? narrow : element, warp.get(where, lane) >> shift));
       };
-      double result = flush(apply(operation, in.flags, operand(in.a), operand(in.b), operand(in.c)));
+      double result = flush(apply(operation, in.flags, operand(in.a, true), operand(in.b, operation == Fma),
+                                  operand(in.c, false)));
       if (in.flags & Saturate)
         result = result > 0 ? std::min(result, 1.0) : 0;
       if (in.flags & Relu && result <= 0)
@@ -189,6 +191,20 @@ Handler decodeFloatArithmetic(Decoder &decoder, Instruction &in, Type type) {
     in.flags |= decoder.take(modifier) ? flag : 0;
   if (operation == Divide)
     decoder.take("full");
+  // Mixed precision: the last operand and the result are f32, and the others narrow.
+  if (const int narrow = type == Type::F32 ? decoder.takeOneOf({"f16", "bf16"}) : -1; narrow >= 0) {
+    if (operation != Add && operation != Subtract && operation != Fma)
+      return nullptr;
+    in.flags |= narrow ? FromBfloat : FromHalf;
+    const Type from = narrow ? Type::BF16 : Type::F16;
+    in.type = type;
+    in.d = decoder.result(type);
+    in.a = decoder.source(from);
+    in.c = in.b = decoder.source(operation == Fma ? from : type);
+    if (operation == Fma)
+      in.c = decoder.source(type);
+    return general;
+  }
   decodeOperands(decoder, in, type, operation < Fma ? 2 : operation == Fma ? 3 : 1);
   const Handler fast =
       type == Type::F32 && in.rounding == Rounding::NearestEven ? fastHandler(operation, in.flags) : nullptr;

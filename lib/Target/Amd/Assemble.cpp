@@ -9,12 +9,19 @@
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Object/ELF.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
 namespace nautilus {
+
+/// LLVM has no other way to steer these passes.
+static void setFlag(llvm::StringRef name, llvm::StringRef value) {
+  if (llvm::cl::Option *flag = llvm::cl::getRegisteredOptions().lookup(name))
+    flag->addOccurrence(0, name, value);
+}
 
 static std::unique_ptr<llvm::TargetMachine> machineFor(const GpuFacts &gpu) {
   static const llvm::Triple triple("amdgcn-amd-amdhsa");
@@ -23,6 +30,9 @@ static std::unique_ptr<llvm::TargetMachine> machineFor(const GpuFacts &gpu) {
     LLVMInitializeAMDGPUTarget();
     LLVMInitializeAMDGPUTargetMC();
     LLVMInitializeAMDGPUAsmPrinter();
+    // Either would make a loop copy its accumulators on every trip.
+    setFlag("amdgpu-codegenprepare-break-large-phis", "false");
+    setFlag("structurizecfg-skip-uniform-regions", "true");
     std::string error;
     return llvm::TargetRegistry::lookupTarget(triple, error);
   }();

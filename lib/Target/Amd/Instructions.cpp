@@ -113,6 +113,18 @@ void Instructions::barrier() {
   LLVM::FenceOp::create(*this, LLVM::AtomicOrdering::acquire, "workgroup");
 }
 
+void Instructions::endGroup() {
+  constexpr int64_t kVector = 2, kScalar = 4, kTranscendental = 0x400;
+  intrinsic("amdgcn.sched.barrier", {}, int32(kVector | kScalar | kTranscendental));
+}
+
+void Instructions::waitForShared(int64_t pending) {
+  constexpr int64_t kOtherCountersFull = 0xC07F, kMostPending = 15;
+  intrinsic("amdgcn.s.waitcnt", {}, int32(kOtherCountersFull | std::min(pending, kMostPending) << 8));
+}
+
+void Instructions::setUrgent(bool isUrgent) { intrinsic("amdgcn.s.setprio", {}, constant(isUrgent, getI16Type())); }
+
 Value Instructions::approximate(Kind function, ValueRange inputs) {
   return function == Kind::Exp2 ? intrinsic("amdgcn.exp2", getF32Type(), inputs) : Value();
 }

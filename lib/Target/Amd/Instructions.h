@@ -29,6 +29,12 @@ public:
   Value uniform(Value value) override { return intrinsic("amdgcn.readfirstlane", value.getType(), value); }
   Value allInWarp(Value predicate) override;
   void barrier();
+  /// Keeps accesses and matrix instructions on their own side; other work may be scheduled across.
+  void endGroup();
+  /// Until all but so many of the latest accesses to shared memory are done.
+  void waitForShared(int64_t pending);
+  /// Of the waves on a unit, one that is urgent issues first.
+  void setUrgent(bool isUrgent);
   Value approximate(Kind function, mlir::ValueRange inputs) override;
 
   Value toVector(mlir::ValueRange elements);

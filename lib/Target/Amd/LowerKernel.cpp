@@ -31,21 +31,6 @@ Value Lowering::usually(Value condition) {
   return LLVM::ExpectOp::create(b, condition, b.constant(-1, b.getI1Type()));
 }
 
-/// The device's maximum drops NaN, and mending each costs two more instructions. Here one test serves two terms.
-Value Lowering::combineAll(Kind combiner, ArrayRef<Value> terms) {
-  Type type = terms.front().getType();
-  if ((combiner != Kind::Max && combiner != Kind::Min) || !type.isF32() || terms.size() < 4)
-    return GpuLowering::combineAll(combiner, terms);
-  Value best = terms.front(), areNumbers;
-  for (Value term : terms.drop_front())
-    best = combiner == Kind::Max ? Value(arith::MaxNumFOp::create(b, best, term, arith::FastMathFlags::nnan))
-                                 : Value(arith::MinNumFOp::create(b, best, term, arith::FastMathFlags::nnan));
-  for (size_t i = 0; i < terms.size(); i += 2)
-    areNumbers = b.both(areNumbers, arith::CmpFOp::create(b, arith::CmpFPredicate::ORD, terms[i],
-                                                          terms[std::min(i + 1, terms.size() - 1)]));
-  return arith::SelectOp::create(b, areNumbers, best, arith::ConstantOp::create(b, b.getF32FloatAttr(NAN)));
-}
-
 } // namespace nautilus::amd
 
 LogicalResult nautilus::lowerForAmd(tile::KernelOp kernel, RolesAttr roles) {

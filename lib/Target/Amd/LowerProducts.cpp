@@ -11,6 +11,8 @@ namespace nautilus::amd {
 
 /// Of a factor along the contraction, and of the result, for each lane and instruction.
 static constexpr int64_t kElements = 4;
+/// Blocks of 16 columns in a group of instructions.
+static constexpr int64_t kGroupColumns = 2;
 
 SmallVector<int64_t> Lowering::accumulatorOrder(Type type) {
   SmallVector<int64_t> order;
@@ -76,26 +78,52 @@ void Lowering::lower(simt::ProductOp product) {
   Value ownColumn = b.add(b.multiply(b.digit(thread, kElements, 4), layouts.runLength(columns)),
                           b.digit(thread, 1, kElements));
   bool leftIsShared = isa<simt::SlotType>(product.getLhs().getType());
-  for (int64_t k = 0; k < contracted.extent; k += 4 * run) {
-    SmallVector<Registers> lefts;
-    for (int64_t row : llvm::seq(rowBlocks))
-      lefts.push_back(
-          leftIsShared
-              ? readFactor(product.getLhs(), product.getLhsBuffer(), contracted,
-                           {ownRow, layouts.positionOfRegister(rows, row)}, {ownK, k}, run)
-              : Registers(ArrayRef(values.at(product.getLhs())).slice((row * contracted.extent + k) / 8, run / 2)));
-    for (int64_t column : llvm::seq(columnBlocks)) {
-      Registers right = readFactor(product.getRhs(), product.getRhsBuffer(), contracted,
-                                   {ownColumn, layouts.positionOfRegister(columns, column * kElements)}, {ownK, k}, run);
-      for (size_t word = 0; word < right.size(); word += 2)
-        for (auto [row, left] : llvm::enumerate(lefts)) {
-          Value &sum = sums[row * columnBlocks + column];
+  auto leftsAt = [&](int64_t k) {
+    return llvm::map_to_vector(llvm::seq(rowBlocks), [&](int64_t row) {
+      return leftIsShared
+                 ? readFactor(product.getLhs(), product.getLhsBuffer(), contracted,
+                              {ownRow, layouts.positionOfRegister(rows, row)}, {ownK, k}, run)
+                 : Registers(ArrayRef(values.at(product.getLhs())).slice((row * contracted.extent + k) / 8, run / 2));
+    });
+  };
+
+  // The factors of one group of instructions are read while the group before it runs.
+  struct Group {
+    int64_t firstColumn = 0, reads = 0;
+    SmallVector<Registers> lefts, rights;
+  } ready;
+  auto multiply = [&](const Group &group) {
+    for (int64_t word = 0; word < run / 2; word += 2)
+      for (auto [column, right] : llvm::enumerate(group.rights))
+        for (auto [row, left] : llvm::enumerate(group.lefts)) {
+          Value &sum = sums[row * columnBlocks + group.firstColumn + column];
           sum = b.matrixProduct(product.rightBuffer().getTile().getElementType(), ArrayRef(right).slice(word, 2),
                                 ArrayRef(left).slice(word, 2), sum);
         }
+  };
+  // A wave that multiplies goes first, so waves on one unit fall out of step, and one's other work runs under
+  // the other's products.
+  if (roles.getStagger())
+    b.setUrgent(true);
+  for (int64_t k = 0; k < contracted.extent; k += 4 * run)
+    for (int64_t first = 0; first < columnBlocks; first += kGroupColumns) {
+      Group next{.firstColumn = first, .reads = !first && leftIsShared ? rowBlocks : 0};
+      next.lefts = first ? ready.lefts : leftsAt(k);
+      for (int64_t column : llvm::seq(first, std::min(first + kGroupColumns, columnBlocks)))
+        next.rights.push_back(readFactor(product.getRhs(), product.getRhsBuffer(), contracted,
+                                         {ownColumn, layouts.positionOfRegister(columns, column * kElements)},
+                                         {ownK, k}, run));
+      if (!ready.rights.empty()) {
+        b.waitForShared(next.reads + int64_t(next.rights.size()));
+        b.endGroup();
+        multiply(ready);
+        b.endGroup();
+      }
+      ready = std::move(next);
     }
-  }
-
+  multiply(ready);
+  if (roles.getStagger())
+    b.setUrgent(false);
   bind(product->getResults(), sums);
 }
 

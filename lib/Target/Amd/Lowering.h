@@ -20,6 +20,9 @@ private:
   Value taskOfBlock();
   void synchronise() override { b.barrier(); }
   Value usually(Value condition) override;
+
+  // LowerArithmetic.cpp
+  void lower(tile::MapOp map) override;
   Value combineAll(Kind combiner, llvm::ArrayRef<Value> terms) override;
 
   // LowerBoxes.cpp

@@ -52,7 +52,7 @@ void GpuLowering::lowerOperation(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case<scf::ForOp, scf::IfOp, tile::ShortcutOp, arith::ConstantOp, tile::SizeOp, tile::IotaOp,
             tile::BroadcastOp, tile::MapOp, tile::CastOp, tile::ReduceOp, tile::DotOp, tile::LoadOp,
-            tile::StoreOp, simt::PartialSumOp, simt::FinishSumOp, simt::StageOp, simt::CollectOp, simt::SlotOfOp,
+            tile::StoreOp, simt::PartialOp, simt::FinishOp, simt::StageOp, simt::CollectOp, simt::SlotOfOp,
             simt::PackOp, simt::ProductOp>([&](auto known) { lower(known); })
       .Default([&](Operation *) { unknown = op; });
 }

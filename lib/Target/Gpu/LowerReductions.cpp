@@ -69,15 +69,15 @@ void GpuLowering::lower(tile::ReduceOp reduce) {
   values[reduce] = reduceAcrossThreads(combiner, partial, axesWithout(tile::axesOf(reduce.getInput()), kept));
 }
 
-void GpuLowering::lower(simt::PartialSumOp sum) {
-  Registers partial = reduceInThread(Kind::Add, sum.getInput(), tile::axesOf(sum));
-  values[sum] = partial;
+void GpuLowering::lower(simt::PartialOp partial) {
+  Registers own = reduceInThread(combinerOf(partial.getReduction()), partial.getInput(), tile::axesOf(partial));
+  values[partial] = own;
 }
 
-void GpuLowering::lower(simt::FinishSumOp sum) {
-  tile::Axes reduced = axesWithout(tile::axesOf(sum.getWhole()), tile::axesOf(sum));
-  Registers total = reduceAcrossThreads(Kind::Add, values.at(sum.getInput()), reduced);
-  values[sum] = total;
+void GpuLowering::lower(simt::FinishOp finish) {
+  tile::Axes reduced = axesWithout(tile::axesOf(finish.getWhole()), tile::axesOf(finish));
+  Registers whole = reduceAcrossThreads(combinerOf(finish.getReduction()), values.at(finish.getInput()), reduced);
+  values[finish] = whole;
 }
 
 void GpuLowering::lower(tile::DotOp dot) {

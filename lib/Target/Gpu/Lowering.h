@@ -102,7 +102,7 @@ protected:
   void lower(tile::SizeOp size);
   void lower(tile::IotaOp iota);
   void lower(tile::BroadcastOp broadcast);
-  void lower(tile::MapOp map);
+  virtual void lower(tile::MapOp map);
   void lower(tile::CastOp cast);
   Value function(Kind kind, mlir::ValueRange inputs);
   virtual Value convert(Value input, Element from, Element to);
@@ -112,8 +112,8 @@ protected:
   // LowerReductions.cpp
   void lower(tile::ReduceOp reduce);
   void lower(tile::DotOp dot);
-  void lower(simt::PartialSumOp sum);
-  void lower(simt::FinishSumOp sum);
+  void lower(simt::PartialOp partial);
+  void lower(simt::FinishOp finish);
   virtual Value combineAll(Kind combiner, llvm::ArrayRef<Value> terms);
   Registers reduceInThread(Kind combiner, Value input, llvm::ArrayRef<tile::Axis> kept);
   Registers reduceAcrossThreads(Kind combiner, Registers partial, llvm::ArrayRef<tile::Axis> reduced);

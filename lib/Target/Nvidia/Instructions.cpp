@@ -149,12 +149,18 @@ void Instructions::startCopy(Value to, Value from, int64_t bytes, Value taken, V
                    bytes == 16 ? "cg" : "ca", bytes), {}, operands);
 }
 
+/// The end of a product's name, from its contraction on.
+static std::string formOf(Type factors, StringRef orders) {
+  StringRef name = factors.isF16() ? "f16" : factors.isBF16() ? "bf16" : isa<Float8E5M2Type>(factors) ? "e5m2" : "e4m3";
+  return formatv("k{0}{1}.f32.{2}.{2}", factors.isFloat(8) ? 32 : 16, orders, name);
+}
+
 Registers Instructions::warpProduct(Type factors, ValueRange left, ValueRange right, ValueRange accumulator) {
   Registers operands(accumulator);
   llvm::append_range(operands, left);
   llvm::append_range(operands, right);
-  return assembly(formatv("mma.sync.aligned.m16n8k16.row.col.f32.{0}.{0}.f32 {{{1}}, {{{2}}, {{{3}}, {{{4}};",
-                          factors.isF16() ? "f16" : "bf16", operandList(0, 4), operandList(8, 4), operandList(12, 2),
+  return assembly(formatv("mma.sync.aligned.m16n8{0}.f32 {{{1}}, {{{2}}, {{{3}}, {{{4}};",
+                          formOf(factors, ".row.col"), operandList(0, 4), operandList(8, 4), operandList(12, 2),
                           operandList(4, 4)),
                   accumulator.getTypes(), operands);
 }
@@ -280,9 +286,9 @@ Registers Instructions::matrixProduct(Type factors, int64_t columns, const Matri
   std::string orders = left.descriptorLow ? formatv("{0:d}, {1:d}", left.transposed, right.transposed).str()
                                           : formatv("{0:d}", right.transposed).str();
   std::string text = formatv(
-      "{{\n\t{0}wgmma.mma_async.sync.aligned.m64n{1}k16.f32.{2}.{2} {{{3}}, {4}, {5}, {6:d}, 1, 1, {7};\n\t}",
-      setUp, columns, factors.isF16() ? "f16" : "bf16", operandList(0, results), a, b, !accumulator.empty(),
-      orders);
+      "{{\n\t{0}wgmma.mma_async.sync.aligned.m64n{1}{2} {{{3}}, {4}, {5}, {6:d}, 1, 1{7};\n\t}",
+      setUp, columns, formOf(factors, ""), operandList(0, results), a, b, !accumulator.empty(),
+      factors.isFloat(8) ? "" : ", " + orders);
   return assembly(text, SmallVector<Type>(results, getF32Type()), operands, true, accumulator.size());
 }
 

@@ -101,7 +101,7 @@ void Lowering::lower(simt::ProductOp product) {
     for (int64_t column = 0; column < columns.extent; column += widest) {
       int64_t width = std::min(widest, columns.extent - column);
       Registers sums(before.empty() ? before : before.slice(done, width / 2));
-      for (int64_t k = 0; k < contracted.extent; k += simt::kProductStep) {
+      for (int64_t k = 0; k < contracted.extent; k += simt::productStepOf(right.buffer.elementBytes())) {
         MatrixOperand a =
             left.buffer ? left.at(b, row, k) : MatrixOperand{Registers(fragments.slice(k / 4, 4))};
         sums =

@@ -15,10 +15,11 @@ void Lowering::multiplyInWarp(simt::ProductOp product) {
   tile::Axis rows = product.rowAxis(), columns = product.columnAxis(), contracted = product.contractedAxis();
   Value inMatrix = b.digit(thread, 1, 8), odd = b.multiply(b.digit(thread, 8, 2), 8),
         late = b.multiply(b.digit(thread, 16, 2), 8);
-  // 16 by 16 of a factor. Each position's thread part says which quarter the lane addresses.
+  // 16 rows by 32 bytes of a factor. Each position's thread part says which quarter the lane addresses.
   auto fragments = [&](Value slot, size_t index, Position kept, Position k) {
     simt::BufferAttr buffer = cast<simt::SlotType>(slot.getType()).getBuffers()[index];
     bool transposed = buffer.getInner() != contracted.name;
+    k.ofThread = b.multiply(k.ofThread, 2 / buffer.elementBytes());
     auto [row, column] = transposed ? std::pair(k, kept) : std::pair(kept, k);
     row.ofThread = b.add(row.ofThread, inMatrix);
     return b.loadMatrices(addressIn(buffer, addressOfBuffer(slot, index), row, column), transposed);
@@ -29,7 +30,7 @@ void Lowering::multiplyInWarp(simt::ProductOp product) {
                                                : Registers(order.size(), b.constant(0, b.getF32Type()));
   Value ownRows = b.add(b.multiply(warp, simt::kWarpRows), odd);
   int64_t blockRows = roles.getWarps() * simt::kWarpRows;
-  for (int64_t k = 0; k < contracted.extent; k += simt::kProductStep) {
+  for (int64_t k = 0; k < contracted.extent; k += simt::productStepOf(product.rightBuffer().elementBytes())) {
     SmallVector<Registers> lefts;
     for (int64_t block : llvm::seq(rows.extent / blockRows))
       lefts.push_back(

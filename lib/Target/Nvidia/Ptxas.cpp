@@ -45,15 +45,27 @@ LogicalResult runPtxas(Variant &variant, const GpuFacts &gpu, Location where) {
   llvm::ErrorOr<std::string> ptxas = findPtxas();
   if (!ptxas || variant.launches.empty())
     return success();
-  FailureOr<ToolResult> result = runTool(*ptxas, {"-v", "-arch=" + gpu.architecture}, "kernels.ptx", variant.assembly, where);
-  if (failed(result))
+  auto assemble = [&](SmallVector<StringRef> flags) -> LogicalResult {
+    std::string architecture = "-arch=" + gpu.architecture;
+    flags.append({"-v", architecture});
+    FailureOr<ToolResult> result = runTool(*ptxas, flags, "kernels.ptx", variant.assembly, where);
+    if (failed(result))
+      return failure();
+    if (!result->succeeded)
+      return emitError(where) << *ptxas << " failed; it must be from CUDA 12.8 or later\n"
+                              << StringRef(result->messages).take_front(2000);
+    readReport(result->messages, variant, where);
+    variant.binary = result->output;
+    return success();
+  };
+  if (failed(assemble({})))
     return failure();
-  if (!result->succeeded)
-    return emitError(where) << *ptxas << " failed; it must be from CUDA 12.8 or later\n"
-                            << StringRef(result->messages).take_front(2000);
-  readReport(result->messages, variant, where);
-  variant.binary = result->output;
-  return success();
+  // Left to itself, it spills a few registers to fit one more block on a processor.
+  bool spillsByChoice = llvm::any_of(variant.launches, [&](const Launch &launch) {
+    int64_t most = std::min<int64_t>(gpu.registersPerThread, gpu.registers / launch.threads);
+    return launch.spillBytes > 0 && launch.registers + 8 <= most;
+  });
+  return spillsByChoice ? assemble({"--minnctapersm=1"}) : success();
 }
 
 } // namespace nautilus::nvidia

@@ -1,4 +1,5 @@
 #include "nautilus/Analysis/Factors.h"
+#include "nautilus/Analysis/LinearForm.h"
 #include "nautilus/Analysis/Magnitudes.h"
 #include "nautilus/Analysis/Program.h"
 #include "nautilus/Analysis/Ranges.h"
@@ -47,7 +48,7 @@ public:
     Expr left = productOf(sides->left, program.getContext()),
          right = productOf(sides->right, program.getContext());
     if (deviceOf(program).gpu && realElementOf(program) == Element::F32) {
-      std::optional<Element> narrow = typeFor(*sides, left, right);
+      std::optional<Element> narrow = staysInBytes(binders, left, right) ? left.element() : typeFor(*sides, left, right);
       if (explained.insert(term).second)
         emitRemark(kernel.location) << "kernel '" << kernel.name << "': the product over '"
                                     << binders.back().label() << "' takes its factors in "
@@ -61,6 +62,24 @@ public:
   }
 
 private:
+  /// The matrix units take 8-bit reals as they lie in memory, along the sum.
+  bool staysInBytes(ArrayRef<Expr> binders, Expr left, Expr right) const {
+    constexpr int64_t kShortestSum = 32;
+    Expr binder = binders.front();
+    auto runsAlongSum = [&](Expr side) {
+      if (!side.is(Kind::Read) || !isEightBitReal(side.element()) || side.subscripts().empty())
+        return false;
+      std::optional<Affine> last = affineIn(side.subscripts().back(), binder);
+      return last && last->stride == 1 && !dependsOnAny(last->rest, binders) &&
+             llvm::none_of(side.subscripts().drop_back(), [&](Expr other) { return other.dependsOn(binder); });
+    };
+    int64_t most = deviceOf(program).gpu->byteProductTerms;
+    bool isPrecise = most == INT64_MAX;
+    return binders.size() == 1 && runsAlongSum(left) && runsAlongSum(right) && left.element() == right.element() &&
+           typicalValue(binder.bound(), program) >= kShortestSum && binder.bound().asInteger().value_or(INT64_MAX) <= most &&
+           (isPrecise || precisionOf(program) != Precision::Strict);
+  }
+
   std::optional<Element> typeFor(const Sides &sides, Expr left, Expr right) const {
     for (Element narrow : {Element::F16, Element::BF16})
       if (holdsExactly(narrow, sides.left) && holdsExactly(narrow, sides.right))

@@ -28,6 +28,8 @@ class Assignment {
 public:
   Assignment(Operation *scope, int64_t warps)
       : scope(scope), gpu(*deviceOf(scope->getParentOfType<ProgramOp>()).gpu), warps(warps) {
+    if (auto stage = dyn_cast<simt::StageOp>(scope))
+      longestRun = 16 / stage.getType().getBuffers().front().elementBytes();
     scope->getRegion(0).walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (isa<simt::StageOp>(op))
         return WalkResult::skip();
@@ -105,7 +107,7 @@ private:
       return;
     Wish &wish = wishes[contiguous];
     wish.contiguousVolume += volumeOf(tile::axesOf(type));
-    wish.run = std::max(wish.run, std::min<int64_t>(16 / elementBytes, 8));
+    wish.run = std::max(wish.run, std::min<int64_t>(16 / elementBytes, longestRun));
   }
 
   void holdAsRows(Axis axis) {
@@ -151,6 +153,8 @@ private:
   Operation *scope;
   const GpuFacts &gpu;
   int64_t warps;
+  /// A run of bytes that is widened would not fit one access.
+  int64_t longestRun = 8;
   bool transposes = false;
   Axes axes;
   SmallVector<Axes> meetings;

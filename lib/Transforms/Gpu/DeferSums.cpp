@@ -43,10 +43,10 @@ static void defer(scf::ForOp loop) {
       continue;
     ImplicitLocOpBuilder builder(sum.getLoc(), sum);
     Value terms = sum.getInput();
-    sum.replaceAllUsesWith(simt::PartialSumOp::create(builder, sum.getType(), terms).getResult());
+    sum.replaceAllUsesWith(simt::PartialOp::create(builder, sum.getType(), Kind::Sum, terms).getResult());
     sum.erase();
     builder.setInsertionPointAfter(loop);
-    auto finish = simt::FinishSumOp::create(builder, result.getType(), result, terms.getType());
+    auto finish = simt::FinishOp::create(builder, result.getType(), Kind::Sum, result, terms.getType());
     result.replaceAllUsesExcept(finish, finish);
   }
 }

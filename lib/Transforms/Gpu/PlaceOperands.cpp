@@ -119,7 +119,7 @@ private:
     for (Operation *op : llvm::reverse(slice))
       if (auto load = dyn_cast<tile::LoadOp>(op); load && tile::axesOf(load) == tile::axesOf(factor)) {
         name = load.getTensor().label();
-        if (StringAttr contiguous = contiguousAxis(load.getAlong()); contiguous && gpu.transposingLoads)
+        if (StringAttr contiguous = contiguousAxis(load.getAlong()); contiguous && gpu.transposingLoads && !tile::elementTypeOf(factor).isFloat(8))
           inner = contiguous;
       }
     builder.setInsertionPoint(firstUse(factor));
@@ -199,8 +199,10 @@ private:
 static LogicalResult checkRoles(tile::KernelOp kernel, RolesAttr roles, const MatrixPlan &plan, const GpuFacts &gpu) {
   constexpr int64_t kMostThreads = 1024, kMostProductWarps = 12, kMostSlots = 16;
   int64_t warps = roles.getWarps(), mostWarps = kMostThreads / gpu.warpLanes;
-  if (!gpu.bulkCopies && (roles.getProducer() || roles.getOverlap() || roles.getStagger() || roles.getPersistent()))
-    return refuse(kernel) << "this device has no bulk copies, so producer, overlap, stagger and persistent must be false";
+  if (!gpu.bulkCopies && (roles.getProducer() || roles.getOverlap() || roles.getPersistent()))
+    return refuse(kernel) << "this device has no bulk copies, so producer, overlap and persistent must be false";
+  if (roles.getStagger() && !gpu.groupProducts && !gpu.warpPriorities)
+    return refuse(kernel) << "this device's warps cannot take turns, so stagger must be false";
   if (roles.getSlots() < 1 || roles.getSlots() > kMostSlots)
     return refuse(kernel) << "slots is " << roles.getSlots() << ", but must be from 1 to " << kMostSlots;
   if (plan.products.empty() && (warps < 1 || warps > mostWarps || !llvm::isPowerOf2_64(warps)))

@@ -82,8 +82,8 @@ nautilus.program @chain [#x, #y, #z] -> [#out] attributes {
 // LAYOUTS-NOT:    tile.iota
 // LAYOUTS:        scf.for
 // LAYOUTS:          tile.iota
-// LAYOUTS:          simt.partial_sum
-// LAYOUTS:        simt.finish_sum
+// LAYOUTS:          simt.partial sum
+// LAYOUTS:        simt.finish sum
 
 // LOOPS:      simt.role consumer
 // LOOPS:      scf.for

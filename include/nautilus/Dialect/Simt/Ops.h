@@ -12,6 +12,8 @@ inline constexpr int64_t kWarpLanes = 32;
 inline constexpr int64_t kGroupWarps = 4, kWarpRows = 16, kGroupRows = kGroupWarps * kWarpRows;
 /// The contraction of one matrix instruction, and the most columns that it has.
 inline constexpr int64_t kProductStep = 16, kMostColumns = 256;
+/// That is for 16-bit factors. An instruction always takes 32 bytes of a row.
+constexpr int64_t productStepOf(int64_t elementBytes) { return 2 * kProductStep / elementBytes; }
 /// No side of a bulk copy's box is longer.
 inline constexpr int64_t kLongestBoxSide = 256;
 

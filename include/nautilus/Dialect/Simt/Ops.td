@@ -133,18 +133,18 @@ def Simt_PassTurnOp : Simt_Op<"pass_turn"> {
   let assemblyFormat = "attr-dict";
 }
 
-def Simt_PartialSumOp : Simt_Op<"partial_sum", [Pure]> {
-  let summary = "The half of a sum that stays inside each thread";
-  let arguments = (ins Simt_Tile:$input);
+def Simt_PartialOp : Simt_Op<"partial", [Pure]> {
+  let summary = "The half of a reduction that stays inside each thread";
+  let arguments = (ins KindAttr:$reduction, Simt_Tile:$input);
   let results = (outs AnyType:$result);
-  let assemblyFormat = "$input attr-dict `:` qualified(type($input)) `->` type($result)";
+  let assemblyFormat = "custom<Kind>($reduction) $input attr-dict `:` qualified(type($input)) `->` type($result)";
 }
 
-def Simt_FinishSumOp : Simt_Op<"finish_sum", [Pure, AllTypesMatch<["input", "result"]>]> {
-  let summary = "The other half: adds up the partial sums that threads hold of tiles of type `whole`";
-  let arguments = (ins AnyType:$input, TypeAttr:$whole);
+def Simt_FinishOp : Simt_Op<"finish", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "The other half: combines the partial results that threads hold of tiles of type `whole`";
+  let arguments = (ins KindAttr:$reduction, AnyType:$input, TypeAttr:$whole);
   let results = (outs AnyType:$result);
-  let assemblyFormat = "$input `of` $whole attr-dict `:` type($input)";
+  let assemblyFormat = "custom<Kind>($reduction) $input `of` $whole attr-dict `:` type($input)";
 }
 
 def Simt_DrainOp : Simt_Op<"drain"> {

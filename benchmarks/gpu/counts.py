@@ -1,4 +1,4 @@
-"""Prints what can be known of the sm_90 kernels without a GPU, beside the peers': main loops as counted in the
+"""Prints what can be known of a GPU's kernels without a GPU, beside the peers': main loops as counted in the
 disassembly, the assembler's report, and the emulator's counters. The exit status is 1 if a goal is missed."""
 
 import argparse
@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import sass
+from loops import Loop, disassemble, main_loop
 from profile_lines import shares_of_trips
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -27,11 +27,12 @@ ELEMENT_BYTES = {"f32": 4, "bf16": 2, "f16": 2, "f8E4M3FN": 1}
 
 
 class Counts:
-    def __init__(self, tool: Path, folder: Path) -> None:
-        self.tool, self.folder, self.missed = tool, folder, 0
+    def __init__(self, tool: Path, target: str, folder: Path) -> None:
+        self.tool, self.target, self.folder, self.missed = tool, target, folder, 0
+        self.is_amd = target.startswith("gfx")
 
     def run(self, example: str, *flags: str) -> dict[str, Any]:
-        command = [str(self.tool), str(EXAMPLES / f"{example}.mlir"), "--target=sm_90", "--json", *flags]
+        command = [str(self.tool), str(EXAMPLES / f"{example}.mlir"), f"--target={self.target}", "--json", *flags]
         return dict(json.loads(subprocess.run(command, capture_output=True, text=True, check=True).stdout))
 
     def emit(self, kind: str, example: str, *flags: str) -> Path:
@@ -42,42 +43,64 @@ class Counts:
         self.missed += not is_met
         return "met" if is_met else "MISSED"
 
-    def our_loop(self, example: str, *flags: str) -> sass.Loop:
-        return sass.main_loop(sass.disassemble(self.emit("cubin", example, *flags)))
+    def our_loop(self, example: str, *flags: str) -> Loop:
+        if self.is_amd:
+            return main_loop(self.emit("asm", example, *flags).read_text())
+        return main_loop(disassemble(self.emit("cubin", example, *flags)))
 
-    def peer_loop(self, compiler: str, kernel: str, *options: object, **more: object) -> sass.Loop:
+    def peer_loop(self, compiler: str, kernel: str, *options: object, **more: object) -> Loop:
         """The peers are those that vouch for the emulator, built from pinned packages."""
         sys.path.append(str(ROOT / "test"))
-        build = getattr(importlib.import_module(f"Peers.{compiler}_peers"), kernel)
-        (self.folder / "peer.ptx").write_text(build(*options, **more).ptx)
+        peer = getattr(importlib.import_module(f"Peers.{compiler}_peers"), kernel)(*options, **more)
+        if self.is_amd:
+            return main_loop(peer.listing)
+        (self.folder / "peer.ptx").write_text(peer.ptx)
         ptxas = shutil.which("ptxas") or str(self.tool.with_name("ptxas"))
-        subprocess.run([ptxas, "-arch=sm_90a", "peer.ptx", "-o", "peer.cubin"], cwd=self.folder, check=True)
-        return sass.main_loop(sass.disassemble(self.folder / "peer.cubin"))
+        architecture = re.findall(r"^\.target (\w+)", peer.ptx, re.MULTILINE)[0]
+        subprocess.run([ptxas, f"-arch={architecture}", "peer.ptx", "-o", "peer.cubin"], cwd=self.folder, check=True)
+        return main_loop(disassemble(self.folder / "peer.cubin"))
+
+    def triton_attention(self) -> Loop:
+        if self.is_amd:
+            return self.peer_loop("triton_amd", "attention", (128, 64), 128)
+        if self.target == "sm_90":
+            return self.peer_loop("triton", "attention", "specialised", warps=4)
+        return self.peer_loop("triton", "attention", "pointer", (128, 64), architecture=int(self.target[3:]))
+
+    def share_left_out(self, example: str, one_head: str) -> float:
+        """The greatest share of trips on which a block ran that did not run on all. The batch keeps the schedule
+        of the example's own sizes."""
+        report = self.run(example, f"--size={one_head}", "--run-size=B=1,S=4096,T=4096", "--profile-lines")
+        code = self.emit("llvm" if self.is_amd else "ptx", example, f"--size={one_head}").read_text()
+        return max((share for share in shares_of_trips(code, report["line_counts"]) if share < 1), default=0)
 
     def attention(self) -> None:
-        def cells(loop: sass.Loop) -> str:
+        is_hopper = self.target == "sm_90"
+
+        def each_score(loop: Loop) -> list[float]:
             scores = loop.multiplies / SCORE_MULTIPLIES
-            counts = (f"{(len(code) - loop.products) / scores:.2f}" for code in (loop.whole, loop.lean))
-            return "{} | {} | {} of {}".format(*counts, *loop.exponentials())
+            return [(len(code) - loop.products) / scores for code in (loop.whole, loop.lean)]
+
+        def cells(loop: Loop) -> str:
+            return "{:.2f} | {:.2f} | ".format(*each_score(loop)) + "{} of {}".format(*loop.exponentials()) * is_hopper
 
         print("| Other instructions for each score | Whole loop | Lean path | Exponentials under a product | Goal |")
         print("| --- | --- | --- | --- | --- |")
-        # One head, in a batch that keeps the schedule of the example's own sizes.
-        for example, one_head, most in (("attention", "H=1,B=64", 6.3), ("attention/causal_gqa", "H=1,G=1,B=64", 7.0)):
-            loop = self.our_loop(example)
-            report = self.run(example, f"--size={one_head}", "--run-size=B=1,S=4096,T=4096", "--profile-lines")
-            shares = shares_of_trips(self.emit("ptx", example, f"--size={one_head}").read_text(), report["line_counts"])
-            skipped = max((share for share in shares if share < 1), default=0)
-            counted = loop.lean if skipped < RARE else loop.whole
+        triton = self.triton_attention()
+        goals = [("attention", "H=1,B=64", 6.3), ("attention/causal_gqa", "H=1,G=1,B=64", 7.0)]
+        for example, one_head, most in goals if is_hopper else [(*goals[0][:2], each_score(triton)[1])]:
+            loop, skipped = self.our_loop(example), self.share_left_out(example, one_head)
             covered, total = loop.exponentials()
-            each = (len(counted) - loop.products) / (loop.multiplies / SCORE_MULTIPLIES)
-            goal = f"{most}: {self.verdict(each <= most and 4 * covered >= total)}"
-            print(f"| Nautilus, {example} | {cells(loop)} | {goal}; blocks left out ran on {skipped:.1%} of trips |")
-            print(f"| FlashAttention-3, {example} (quoted) | {' | '.join(QUOTED[example])} | |")
-        triton = self.peer_loop("triton", "attention", "specialised", warps=4)
-        print(f"| Triton, specialised | {cells(triton)} | |\n")
+            is_met = each_score(loop)[skipped < RARE] <= most and (4 * covered >= total or not is_hopper)
+            goal = f"{most:.2f}: {self.verdict(is_met)}; blocks left out ran on {skipped:.1%} of trips"
+            print(f"| Nautilus, {example} | {cells(loop)} | {goal} |")
+            if is_hopper:
+                print(f"| FlashAttention-3, {example} (quoted) | {' | '.join(QUOTED[example])} | |")
+        print(f"| Triton | {cells(triton)} | |\n")
 
     def product(self) -> None:
+        if self.target != "sm_90":
+            return
         print("| Instructions for each 128x256x64 step | Whole loop | Goal |\n| --- | --- | --- |")
         loops = {"Nautilus": self.our_loop("matmul/plain"), "CUTLASS": self.peer_loop("cutlass", "gemm")}
         loops["Triton, specialised"] = self.peer_loop("triton", "gemm", "specialised", (128, 256, 64), stages=3)
@@ -125,11 +148,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=tables, help=f"any of {', '.join(tables)}")
     parser.add_argument("--tool", type=Path, default=ROOT / "build/bin/nautilus-run")
+    parser.add_argument("--target", default="sm_90", choices=["sm_80", "sm_90", "sm_120", "gfx942"])
     options = parser.parse_args()
     if unknown := set(options.tables) - set(tables):
         parser.error(f"no table is called {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as folder:
-        counts = Counts(options.tool.resolve(), Path(folder))
+        counts = Counts(options.tool.resolve(), options.target, Path(folder))
         for table in options.tables:
             getattr(counts, table)()
     return int(counts.missed > 0)

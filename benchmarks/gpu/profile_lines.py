@@ -1,11 +1,22 @@
-"""How often the emulator took each block of a PTX kernel's main loop."""
+"""How often the emulator took each block of a kernel's main loop, in PTX or in LLVM IR."""
 
 import itertools
 import re
 
+PRODUCT = re.compile(r"mma_async|mma\.sync|call .*mfma")
 
-def blocks_of(lines: list[str]) -> dict[int, list[int]]:
-    """Each basic block's first line, with those of its successors. Loops inside inline assembly do not count."""
+
+def blocks_of_ir(lines: list[str]) -> dict[int, list[int]]:
+    """Each basic block's first line, with those of its successors."""
+    labels = {found[1]: at for at, line in enumerate(lines) if (found := re.match(r"([\w.]+):", line))}
+    return {
+        start: [labels[name] for line in lines[start:end] for name in re.findall(r"label %([\w.]+)", line)]
+        for start, end in itertools.pairwise([0, *labels.values(), len(lines)])
+    }
+
+
+def blocks_of_ptx(lines: list[str]) -> dict[int, list[int]]:
+    """The same. Loops inside inline assembly do not count."""
     labels = {found[1]: at for at, line in enumerate(lines) if (found := re.match(r"(\$L__\w+):", line))}
     jumps = {
         at: (labels[found[2]] if found[2] else None, bool(found[1]))
@@ -20,14 +31,14 @@ def blocks_of(lines: list[str]) -> dict[int, list[int]]:
     return successors
 
 
-def shares_of_trips(ptx: str, counts: list[int]) -> list[float]:
+def shares_of_trips(code: str, counts: list[int]) -> list[float]:
     """For each block of the busiest loop with a product, the share of trips on which it ran."""
-    lines = ptx.splitlines()
-    successors = blocks_of(lines)
+    lines = code.splitlines()
+    successors = blocks_of_ptx(lines) if ".entry" in code else blocks_of_ir(lines)
     ends = dict(zip(successors, [*list(successors)[1:], len(lines)], strict=True))
     # A wait on a barrier may run many times a trip, so a block counts by its least-run line.
     runs = {start: min((n for n in counts[start:end] if n), default=0) for start, end in ends.items()}
-    with_products = [start for start, end in ends.items() if any("mma_async" in line for line in lines[start:end])]
+    with_products = [start for start, end in ends.items() if any(PRODUCT.search(line) for line in lines[start:end])]
     busiest = max(with_products, key=runs.__getitem__)
 
     def reached(edges: dict[int, list[int]]) -> set[int]:

@@ -13,7 +13,7 @@ def pools_of(report: dict[str, Any], target: str, provenance: str) -> list[Pool]
     pools = []
     for case in report["times"]:
         checked = [entry for entry in case.get("schedules", []) if entry.get("agrees") and "measured_seconds" in entry]
-        if checked:
+        if checked and not case.get("is_older"):
             pools.append(
                 {
                     "version": 1,

@@ -113,13 +113,15 @@ static StringRef addProduct(MatrixPlan &plan, tile::DotOp dot, const GpuFacts &g
     return "its right factor depends on a reduction";
   auto runsAlongSum = [&](Value factor) {
     auto load = factor.getDefiningOp<tile::LoadOp>();
-    return load ? contiguousAxis(load.getAlong()) == dot.getContractedAxis().name : bool(elementwiseSlice(factor));
+    return load ? contiguousAxis(load.getAlong()) == dot.getContractedAxis().name
+                : bool(elementwiseSlice(factor));
   };
-  if (isByte && (dot.getContractedAxis().extent % simt::productStepOf(1) || !runsAlongSum(left) || !runsAlongSum(right)))
+  if (isByte && (dot.getContractedAxis().extent % simt::productStepOf(1) || !runsAlongSum(left) ||
+                 !runsAlongSum(right)))
     return "its 8-bit factors do not run along the sum in steps of 32";
   // Where a factor passes through registers anyway, one that lasts the whole task stays there.
-  bool leftIsShared =
-      elementwiseSlice(left) && (gpu.asyncCopies || !isa<tile::KernelOp>(left.getParentBlock()->getParentOp()));
+  bool leftIsShared = elementwiseSlice(left) &&
+                      (gpu.asyncCopies || !isa<tile::KernelOp>(left.getParentBlock()->getParentOp()));
   plan.products.push_back({dot, left, right, leftIsShared});
   for (Axis axis : axesWithout(axesOf(right), plan.fixedAxes))
     if (axis != dot.getContractedAxis() || !leftIsShared)
@@ -151,7 +153,8 @@ MatrixPlan planMatrixProducts(tile::KernelOp kernel, const Device &device) {
   auto merit = [&](const MatrixPlan &plan) {
     bool isResultAxis = llvm::any_of(
         dots, [&](tile::DotOp dot) { return llvm::is_contained(axesOf(dot.getType()), plan.rows); });
-    return std::tuple(plan.products.size(), isResultAxis, !llvm::is_contained(reduced, plan.rows), !storedAlong.contains(plan.rows.name));
+    return std::tuple(plan.products.size(), isResultAxis, !llvm::is_contained(reduced, plan.rows),
+                      !storedAlong.contains(plan.rows.name));
   };
   for (Axis rows : candidates) {
     MatrixPlan plan{.rows = rows, .fixedAxes = {rows}};

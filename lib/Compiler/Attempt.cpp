@@ -65,8 +65,8 @@ static int64_t spillOf(const Attempt &made, KernelOp kernel) {
 
 std::optional<Attempt> avoidSpills(ProgramOp program) {
   constexpr int kMostRetreats = 4;
-  auto open = llvm::filter_to_vector(program.getOps<KernelOp>(),
-                                     [&](KernelOp kernel) { return !tilingOf(program, kernel.getSymName()); });
+  auto open = llvm::filter_to_vector(
+      program.getOps<KernelOp>(), [&](KernelOp kernel) { return !tilingOf(program, kernel.getSymName()); });
   if (open.empty())
     return std::nullopt;
   for (int retreats = 1;; ++retreats) {
@@ -80,8 +80,9 @@ std::optional<Attempt> avoidSpills(ProgramOp program) {
     for (KernelOp kernel : open) {
       decide(program, gpuTilingFor(kernel, retreats));
       explain(kernel) << "kernel '" << kernel.getSymName() << "': takes smaller tiles, since "
-                      << (failed(made.variant) ? "the last did not fit"
-                                               : "the last spilled " + std::to_string(spillOf(made, kernel)) + " bytes");
+                      << (failed(made.variant)
+                              ? "the last did not fit"
+                              : "the last spilled " + std::to_string(spillOf(made, kernel)) + " bytes");
     }
   }
 }

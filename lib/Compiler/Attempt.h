@@ -18,8 +18,9 @@ struct Attempt {
   std::vector<mlir::Diagnostic> diagnostics;
 };
 
-/// Assembles the rules' tiles for the kernels that have none. Each kernel that spills is given tiles that need
-/// fewer registers, and the whole is tried again. Returns the last attempt, or nothing if there was no choice.
+/// Assembles the rules' tiles for the kernels that have none. Each kernel that spills is given tiles that
+/// need fewer registers, and the whole is tried again. Returns the last attempt, or nothing if there was no
+/// choice.
 std::optional<Attempt> avoidSpills(ProgramOp program);
 
 } // namespace nautilus

@@ -22,7 +22,8 @@ llvm::ArrayRef<Step> gpuSteps() {
       {"nautilus-assign-layouts", "Spread each axis over registers and threads", assignLayouts},
       {"nautilus-sink-positions", "Recompute tiles of positions where they are used", sinkPositions},
       {"nautilus-defer-sums", "Add running sums up across threads after their loop", deferSums},
-      {"nautilus-defer-extremes", "Combine running extremes across threads only when their reference moves", deferExtremes},
+      {"nautilus-defer-extremes", "Combine running extremes across threads only when their reference moves",
+       deferExtremes},
       // Last of the choices, since a node's cycles depend on the layouts.
       {"nautilus-choose-orders", "Modulo-schedule each loop of products that has no order", chooseOrders},
       {"nautilus-pipeline-loops", "Reorder loops so that products run under other work", pipelineLoops},

@@ -84,7 +84,8 @@ double accessCycles(const KernelWork::Access &access, const KernelWork &work, co
   double cycles = boxes * kNestCycles + requested / kNearRate + rows * kRowCycles +
                   far * (requested * std::sqrt(lines) / kFarRate + rows * kFarRowCycles);
   // A box over an edge is copied first.
-  cycles += access.overhanging * requested / device.cpu->vectorBytes * (1 + roundTripCycles(access.bytes, *device.cpu));
+  cycles += access.overhanging * requested / device.cpu->vectorBytes *
+            (1 + roundTripCycles(access.bytes, *device.cpu));
   if (access.tensorBytes > device.lastCacheBytes / 4.0)
     cycles += bytesBeyond(device.lastCacheBytes, access, work) / kMemoryRate;
   return cycles;
@@ -120,7 +121,8 @@ KernelEstimate estimateOnCpu(const KernelWork &work, const Device &device) {
 
   // Tiles that outgrow the second cache go through the last one on each trip.
   if (e.pressure > 0.5)
-    e.copies += std::min(1.0, e.pressure - 0.5) * std::max(1.0, work.trips) * (work.keptBytes + work.loadedBytes) / kFarRate;
+    e.copies += std::min(1.0, e.pressure - 0.5) * std::max(1.0, work.trips) *
+                (work.keptBytes + work.loadedBytes) / kFarRate;
   double seconds =
       (e.products + e.arithmetic + e.transcendentals + e.reductions + e.copies + e.overhead) / device.hertz;
   e.time = {work.tasks, seconds, seconds * unevenness(work), memoryBytes / device.memoryBytesPerSecond,

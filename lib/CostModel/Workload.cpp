@@ -128,7 +128,7 @@ private:
         work.scalarOperations += runsOf(op);
       else
         work.pointwise.push_back({runsOf(op), extentsOf(op->getResult(0)), isTranscendental,
- !op->hasOneUse() || isa<scf::YieldOp>(*op->user_begin())});
+                                  !op->hasOneUse() || isa<scf::YieldOp>(*op->user_begin())});
     }
   }
 
@@ -174,7 +174,8 @@ private:
       else if (access.strideBytes == 0 && (extent > 1 || isScattered))
         access.strideBytes = access.tensorBytes;
       // A window that starts before the tensor reaches past both ends.
-      bool isShifted = extent > 1 && !isScattered && wave.front().leastOf(offsets[dimension]) < 0 && std::isfinite(wave.front().leastOf(offsets[dimension]));
+      bool isShifted = extent > 1 && !isScattered && wave.front().leastOf(offsets[dimension]) < 0 &&
+                       std::isfinite(wave.front().leastOf(offsets[dimension]));
       if (isShifted || length % extent)
         inside *= std::max(0.0, 1 - (1.0 + isShifted) / llvm::divideCeil(length, extent));
       access.tensorBytes *= length;

@@ -48,7 +48,8 @@ static int64_t piecesOf(const Loop &loop, const Kernel &kernel, ProgramOp progra
 
   double tasks = 1, processors = deviceOf(program).processors;
   for (Expr index : kernel.parallel)
-    tasks *= tiled.contains(index) ? std::ceil(extent(index) / (products > 0 ? rates.tile : kStretch)) : extent(index);
+    tasks *= tiled.contains(index) ? std::ceil(extent(index) / (products > 0 ? rates.tile : kStretch))
+                                   : extent(index);
   if (2 * tasks > processors)
     return 1;
   double shortest = loop.indices.size() == 1 ? kShortestPiece : 1;

@@ -64,7 +64,8 @@ public:
       if (!tiled.contains(index) && !llvm::is_contained(shape.parallel, index) && fitsBesideProducts(index))
         tiles.extents[index] = std::min<int64_t>(llvm::PowerOf2Ceil(length), 32);
     enumerate(tiled.getArrayRef(), [&] {
-      if (std::optional<double> cycles = predictCycles(); cycles && *cycles < leastCycles && tiles.load <= mostLoad)
+      if (std::optional<double> cycles = predictCycles();
+          cycles && *cycles < leastCycles && tiles.load <= mostLoad)
         std::tie(best, leastCycles) = std::pair(tiles, *cycles);
     });
   }
@@ -215,7 +216,8 @@ private:
       arithmetic += trips * kTripCycles;
       rightBytes += trips * bytes * columns * contracted;
       leftBytes += leftIsShared ? trips * bytes * rows * contracted : 0;
-      double passes = product.product->isNested ? trips / tiles.tilesOver(product.product->contracted, shape) : 1;
+      double passes =
+          product.product->isNested ? trips / tiles.tilesOver(product.product->contracted, shape) : 1;
       (product.product->isNested ? arithmetic : fixed) +=
           passes * rows * (columns + 24) * kInstructionsEachElement / gpu.arithmeticLanes;
       for (Expr factor : {product.left, product.right}) {
@@ -230,7 +232,8 @@ private:
       }
     }
     WarpPlan plan = planWarps(demand, gpu);
-    double threads = double(plan.warps * gpu.warpLanes), registers = double(plan.registers) + computed / threads;
+    double threads = double(plan.warps * gpu.warpLanes),
+           registers = double(plan.registers) + computed / threads;
     for (const IndexSet &indices : readWhole)
       registers += tiles.volumeOf(indices) / (indices.contains(tiles.rows) ? threads : 2);
     tiles.load = registers / gpu.registersPerThread;
@@ -271,8 +274,8 @@ private:
       double cycles = std::max(2.0 * simt::kGroupRows * simt::kProductStep * columns / gpu.matrixFlops,
                                (columns + leftIsShared * simt::kGroupRows) * simt::kProductStep * 2 / 128) +
                       2;
-      matrix += trips * (kTripCycles +
-                         cycles * (double(rows) / simt::kGroupRows) * (contracted / double(simt::productStepOf(product.bytes()))));
+      matrix += trips * (kTripCycles + cycles * (double(rows) / simt::kGroupRows) *
+                                           (contracted / double(simt::productStepOf(product.bytes()))));
       double passes =
           product.product->isNested ? trips / tiles.tilesOver(product.product->contracted, shape) : 1;
       (product.product->isNested ? arithmetic : fixed) +=

@@ -20,7 +20,8 @@ static int64_t volumeOf(Value value) {
 }
 
 static int64_t bufferBytesOf(Value factor) {
-  return llvm::alignTo(volumeOf(factor) * tile::elementTypeOf(factor).getIntOrFloatBitWidth() / 8, kBufferAlignment);
+  return llvm::alignTo(volumeOf(factor) * tile::elementTypeOf(factor).getIntOrFloatBitWidth() / 8,
+                       kBufferAlignment);
 }
 
 /// Enough that each thread has some sixteen elements of the largest tile.
@@ -40,7 +41,8 @@ static ProductDemand demandOf(tile::KernelOp kernel, const MatrixPlan &plan) {
     bool isChained = !elementwiseSlice(product.left);
     demand.chained |= isChained;
     demand.wordsEachRow +=
-        (volumeOf(product.dot) + (product.leftIsShared || isChained ? 0 : volumeOf(product.left) / 2)) / demand.rows;
+        (volumeOf(product.dot) + (product.leftIsShared || isChained ? 0 : volumeOf(product.left) / 2)) /
+        demand.rows;
   }
   for (Value factor : plan.sharedFactors())
     (factor.getParentBlock() == kernel.getBody() ? demand.onceBytes : demand.slotBytes) +=
@@ -49,7 +51,8 @@ static ProductDemand demandOf(tile::KernelOp kernel, const MatrixPlan &plan) {
     bool isPlanned = llvm::any_of(plan.products, [&](MatrixProduct product) { return product.dot == op; });
     if (isa<tile::ReduceOp, tile::DotOp>(op) && !isPlanned &&
         !axesWithout(axesWithout(tile::allAxesOf(op->getOperands()), tile::axesOf(op->getResult(0))),
-                     ArrayRef(plan.fixedAxes).drop_front()).empty())
+                     ArrayRef(plan.fixedAxes).drop_front())
+             .empty())
       demand.reserveBytes = kSharedReserve;
   });
   return demand;
@@ -59,12 +62,14 @@ static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
   const Device &device = deviceOf(program);
   MatrixPlan plan = planMatrixProducts(kernel, device);
   if (plan.products.empty())
-    return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warpsForElements(kernel, device.gpu->warpLanes), false, 1,
-                          false, false, false, /*cluster=*/1, /*orders=*/{});
+    return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(),
+                          warpsForElements(kernel, device.gpu->warpLanes), false, 1, false, false, false,
+                          /*cluster=*/1, /*orders=*/{});
 
   if (!device.gpu->groupProducts) {
     WarpPlan warps = planWarps(demandOf(kernel, plan), *device.gpu);
-    return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warps.warps, false, warps.slots, false,
+    return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warps.warps, false, warps.slots,
+                          false,
                           /*stagger=*/device.gpu->warpPriorities, false, /*cluster=*/1, /*orders=*/{});
   }
 
@@ -74,8 +79,7 @@ static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
   for (Value factor : plan.sharedFactors()) {
     bool isCopied = producerObstacle(factor, plan, program).empty();
     producer |= isCopied;
-    (isCopied && factor.getParentBlock() != kernel.getBody() ? eachSlot : once) +=
-        bufferBytesOf(factor);
+    (isCopied && factor.getParentBlock() != kernel.getBody() ? eachSlot : once) += bufferBytesOf(factor);
   }
   bool chained =
       llvm::any_of(plan.products, [](const MatrixProduct &product) { return !product.leftIsShared; });

@@ -15,7 +15,8 @@ static int64_t registersWith(int64_t warps, const ProductDemand &demand, const G
 WarpPlan planWarps(const ProductDemand &demand, const GpuFacts &gpu) {
   // Every warp reads all of a right factor, so the fewer the better.
   WarpPlan plan{.warps = simt::kGroupWarps};
-  if (registersWith(plan.warps, demand, gpu) > gpu.registersPerThread && demand.rows % (2 * simt::kGroupRows) == 0)
+  if (registersWith(plan.warps, demand, gpu) > gpu.registersPerThread &&
+      demand.rows % (2 * simt::kGroupRows) == 0)
     plan.warps *= 2;
   plan.registers = registersWith(plan.warps, demand, gpu);
   int64_t blocks = std::clamp<int64_t>(gpu.registers / (plan.warps * gpu.warpLanes * plan.registers), 1, 2);

@@ -16,6 +16,7 @@ def test_a_pack_passes_right_results_and_fails_wrong_ones(run, request, tmp_path
         files = {name: archive.read(name) for name in archive.namelist()}
     plan = json.loads(files["plan.json"])
     assert len({entry["schedule"] for entry in plan["times"][0]["schedules"]}) == 2
+    assert [case["name"] for case in plan["checks"][:2]] == ["edges/nan_stays", "edges/nan_stays as sm_80"]
     good = plan["checks"][0]
     files["spoilt"] = files[good["results"]][:-2] + b"\x00\x70"
     plan["checks"] += [good | {"name": "wrong", "results": "spoilt"}, good | {"name": "broken", "module": "spoilt"}]

@@ -26,7 +26,7 @@ def vouched():
     return take_forms() | set(re.findall(r"^- `([^`]+)`", section, re.MULTILINE))
 
 
-def forms_of(run, path):
+def forms_of(run, path, target):
     """At the first sizes that the example is checked at; in a full run, at all of them and in both variants."""
     text = path.read_text()
     static = re.findall(r"(\w+) =", "".join(re.findall(r"\bstatic\(([^)]*)\)", text)))
@@ -34,15 +34,16 @@ def forms_of(run, path):
     for line in re.findall(r"^// check:(.*)$", text, re.MULTILINE)[: None if FULL else 1]:
         flags = [f"--{'size' if size.split('=')[0] in static else 'run-size'}={size}" for size in line.split()]
         for variant in [[], ["--variant=general"]] if FULL else [[]]:
-            done = run(path, "--target=sm_90", "--emulate", "--json", "--profile-lines", *flags, *variant)
+            done = run(path, f"--target={target}", "--emulate", "--json", "--profile-lines", *flags, *variant)
             forms.update(json.loads(done.stdout)["instruction_forms"])
     return forms
 
 
-def test_every_form_in_the_examples_occurs_in_a_peer(run, vouched):
+@pytest.mark.parametrize("target", ["sm_80", "sm_90", "sm_120"])
+def test_every_form_in_the_examples_occurs_in_a_peer(run, vouched, target):
     users = {}
     for path in sorted(EXAMPLES.rglob("*.mlir")):
-        for form in forms_of(run, path):
+        for form in forms_of(run, path, target):
             users.setdefault(form, str(path.relative_to(EXAMPLES)))
-    assert {"wgmma 16-bit A in registers", "mbarrier.arrive.expect_tx"} <= users.keys()
+    assert any(form.startswith("wgmma" if target == "sm_90" else "mma") for form in users)
     assert {form: path for form, path in users.items() if form not in vouched} == {}

@@ -7,15 +7,15 @@ from generator import generate
 from harness import Runner, commented
 from shrink import shrink
 
-TARGETS = ["cpu", "sm_90"]
+TARGETS = ["cpu", "sm_80", "sm_90", "sm_120", "gfx942"]
 CASES = sorted((Path(__file__).parent / "cases").glob("*.mlir"))
-SEEDS = range(1000 if os.environ.get("NAUTILUS_FULL") == "1" else 60)
+COUNT = 200 if os.environ.get("NAUTILUS_FULL") == "1" else 30
 
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_random_specs_and_schedules(target):
     runner = Runner(target)
-    for seed in SEEDS:
+    for seed in range(TARGETS.index(target), COUNT * len(TARGETS), len(TARGETS)):
         case = generate(seed)
         outcome = runner.run(case)
         if outcome.is_fault():

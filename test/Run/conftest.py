@@ -3,7 +3,7 @@ import json
 import pytest
 
 
-@pytest.fixture(params=["cpu", "sm_90"])
+@pytest.fixture(params=["cpu", "sm_80", "sm_90", "sm_120", "gfx942"])
 def target(request):
     return f"--target={request.param}"
 

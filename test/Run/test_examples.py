@@ -6,9 +6,6 @@ from pathlib import Path
 import pytest
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
-# These are right, but not yet as fused as their limits ask.
-WITHOUT_LIMITS = {"decode_paged", "decode_latent", "fp8", "int4_weights", "fp8_blocks", "experts", "conv2d"}
-WITHOUT_LIMITS |= {"linear_attention", "state_space"}
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.rglob("*.mlir")), ids=lambda path: str(path.relative_to(EXAMPLES)))
@@ -28,8 +25,8 @@ def test_example(report, target, path):
         )
     assert runs
 
-    if path.stem in WITHOUT_LIMITS:
-        return
+    assert not any(kernel.get("spill_bytes") for kernel in compiled["kernels"])
+    assert compiled["warnings"] == []
     for most in stated("kernels"):
         assert len(compiled["kernels"]) <= int(most)
     for most in stated("workspace"):

@@ -13,6 +13,7 @@ ROWS = """nautilus.spec @rows(x: i8[M, N]) dynamic(M = 64, N = 256) {
   total[m] = sum[n](x[m, n])
   return y, total
 }"""
+GPUS = ["sm_80", "sm_90", "sm_120", "gfx942"]
 SMALL_ATTENTION = ["--size=H=2,D=64", "--run-size=B=1,S=70,T=150"]
 
 
@@ -22,7 +23,7 @@ def save(folder, **arrays):
     return [f"--input={name}={folder}/{name}.npy" for name in arrays]
 
 
-@pytest.fixture(scope="module", params=["cpu", "sm_90"])
+@pytest.fixture(scope="module", params=["cpu", *GPUS])
 def product(request, run, tmp_path_factory):
     """A saved Module, so that the same code meets every layout."""
     folder = tmp_path_factory.mktemp("product")
@@ -36,11 +37,11 @@ def product(request, run, tmp_path_factory):
     [
         ("dense", []),
         ("padded", []),
-        ("misaligned", ["sm_90"]),
-        ("transposed", ["cpu", "sm_90"]),
-        ("strided", ["cpu", "sm_90"]),
-        ("reversed", ["cpu", "sm_90"]),
-        ("b=transposed", ["cpu", "sm_90"]),
+        ("misaligned", GPUS),
+        ("transposed", ["cpu", *GPUS]),
+        ("strided", ["cpu", *GPUS]),
+        ("reversed", ["cpu", *GPUS]),
+        ("b=transposed", ["cpu", *GPUS]),
     ],
 )
 def test_layout(report, product, tmp_path, layout, general_on):

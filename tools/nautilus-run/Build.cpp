@@ -202,12 +202,12 @@ std::string Build::emit() {
   const Compiled &made = typical();
   if (kind == "hsaco" && made.variant.binary.empty())
     throw InputError("there is no hsaco without ld.lld; install lld, or use --emit asm");
-  const std::string &content = kind == "ptx"     ? made.variant.assembly
+  const std::string &content = kind == "ptx"                        ? made.variant.assembly
                                : kind == "cubin" || kind == "hsaco" ? made.variant.binary
-                               : kind == "asm"   ? made.assembly
-                               : kind == "llvm"  ? made.llvm
-                               : kind == "mlir"  ? made.mlir
-                                                 : made.schedule;
+                               : kind == "asm"                      ? made.assembly
+                               : kind == "llvm"                     ? made.llvm
+                               : kind == "mlir"                     ? made.mlir
+                                                                    : made.schedule;
   if (content.empty())
     throw InputError(compiler ? "there is no " + kind + " without ptxas; install CUDA, or use --emit ptx"
                               : "this module holds no " + kind + "; give its spec instead");

@@ -96,7 +96,8 @@ void addPrintAfter(Options &options, StringRef list) {
 /// An entry with no name is a heading.
 const Flag kFlags[] = {
     {"", "", "What to compile"},
-    {"--target", "T", "cpu (the default), sm_80, sm_90, sm_120, gfx942, or native: this machine's GPU, else its CPU",
+    {"--target", "T",
+     "cpu (the default), sm_80, sm_90, sm_120, gfx942, or native: this machine's GPU, else its CPU",
      &Options::target},
     {"--entry", "NAME", "which spec, in a file that has several", &Options::entry},
     {"--size", "N=V,...", "a static size, or a dynamic size's typical value", &Options::sizes},

@@ -10,7 +10,8 @@ using Features = std::vector<float>;
 
 llvm::ArrayRef<std::string> featureNames();
 
-/// The last features are the tiles' extents by position, which mean nothing outside one spec. Just before them are the roles.
+/// The last features are the tiles' extents by position, which mean nothing outside one spec. Just before
+/// them are the roles.
 inline constexpr size_t kOwnFeatures = 8, kRoleFeatures = 7;
 
 /// None depends on the number of threads.

@@ -45,7 +45,7 @@ struct GpuFacts {
   bool asyncCopies = true;      // a thread copies to shared memory, past its registers
   bool transposingLoads = true; // fragments are read from shared memory along either axis
   bool byteConversions = true;  // instructions convert to and from the language's 8-bit reals
-  bool warpPriorities = false; // a warp may ask to issue before the others
+  bool warpPriorities = false;  // a warp may ask to issue before the others
   /// The longest sum of products of 8-bit reals that the matrix units keep in full precision, or near enough.
   int64_t byteProductTerms = 0;
   /// Blocks are dealt out in turn to so many dies, each with a cache of its own.

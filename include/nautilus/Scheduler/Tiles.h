@@ -5,12 +5,14 @@
 
 namespace nautilus {
 
-inline constexpr llvm::StringLiteral kAvoidSpills = "nautilus-avoid-spills", kChooseTiles = "nautilus-choose-tiles";
+inline constexpr llvm::StringLiteral kAvoidSpills = "nautilus-avoid-spills",
+                                     kChooseTiles = "nautilus-choose-tiles";
 
 mlir::LogicalResult chooseCpuTiles(ProgramOp program);
 mlir::LogicalResult chooseGpuTiles(ProgramOp program);
 
-/// The rules' tiling. Each retreat gives the best that needs fewer registers than the one before, if any does.
+/// The rules' tiling. Each retreat gives the best that needs fewer registers than the one before, if any
+/// does.
 TilingAttr gpuTilingFor(KernelOp kernel, int retreats);
 
 } // namespace nautilus

@@ -4,7 +4,6 @@
 
 namespace nautilus {
 
-
 /// The assembler that a compilation would run; empty if there is none.
 std::string ptxasPath();
 

@@ -19,7 +19,15 @@ constexpr std::string_view names[] = {
 };
 // clang-format on
 
-enum Flag : uint32_t { Flush = 1, Saturate = 2, KeepNaN = 4, Relu = 8, Approximate = 16, FromHalf = 32, FromBfloat = 64 };
+enum Flag : uint32_t {
+  Flush = 1,
+  Saturate = 2,
+  KeepNaN = 4,
+  Relu = 8,
+  Approximate = 16,
+  FromHalf = 32,
+  FromBfloat = 64
+};
 
 constexpr bool onlySetsSign(Operation operation) {
   return operation == Negate || operation == Absolute || operation == CopySign;

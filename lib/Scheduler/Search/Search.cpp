@@ -158,8 +158,9 @@ std::vector<const Candidate *> Search::rank(size_t count) {
   std::set<std::vector<uint32_t>> seen;
   std::vector<const Candidate *> chosen;
   for (const Candidate *candidate : best) {
-    auto choices = llvm::map_range(llvm::ArrayRef(candidate->features).take_back(kRoleFeatures + kOwnFeatures),
-                                   [](float value) { return llvm::bit_cast<uint32_t>(value); });
+    auto choices =
+        llvm::map_range(llvm::ArrayRef(candidate->features).take_back(kRoleFeatures + kOwnFeatures),
+                        [](float value) { return llvm::bit_cast<uint32_t>(value); });
     if (chosen.size() < count && seen.emplace(choices.begin(), choices.end()).second)
       chosen.push_back(candidate);
   }

@@ -59,7 +59,8 @@ std::unique_ptr<ScheduleSpace> ScheduleSpace::create(ProgramOp program, ArrayRef
   space->processors = processors;
   const Step *tiles = llvm::find_if(steps, [](const Step &step) { return step.name == kChooseTiles; });
   // Assembling is too dear for any schedule but the rules' own.
-  const Step *spills = std::find_if(steps.begin(), tiles, [](const Step &step) { return step.name == kAvoidSpills; });
+  const Step *spills =
+      std::find_if(steps.begin(), tiles, [](const Step &step) { return step.name == kAvoidSpills; });
   space->fusionSteps.assign(steps.begin(), spills);
   space->laterSteps.assign(tiles, steps.end());
   ScopedDiagnosticHandler onlyErrors(program.getContext(), [](Diagnostic &diagnostic) {

@@ -39,23 +39,26 @@ static std::unique_ptr<llvm::TargetMachine> machineFor(const GpuFacts &gpu) {
   // Fused multiplies are chosen on tiles, where it is known which roundings must stay.
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
-      triple, gpu.architecture, "", options, llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
+  return std::unique_ptr<llvm::TargetMachine>(
+      target->createTargetMachine(triple, gpu.architecture, "", options, llvm::Reloc::PIC_, std::nullopt,
+                                  llvm::CodeGenOptLevel::Default));
 }
 
 static void markKernel(llvm::Function &function, const Launch &launch, const GpuFacts &gpu) {
   function.setCallingConv(llvm::CallingConv::AMDGPU_KERNEL);
   function.addFnAttr("target-cpu", gpu.architecture);
-  function.addFnAttr("amdgpu-flat-work-group-size", std::to_string(launch.threads) + "," + std::to_string(launch.threads));
+  function.addFnAttr("amdgpu-flat-work-group-size",
+                     std::to_string(launch.threads) + "," + std::to_string(launch.threads));
   function.addFnAttr("uniform-work-group-size", "true");
-  // LLVM cannot see dynamic shared memory, and would save registers for waves that will never be there. With two
-  // waves on each unit, accumulators stay in the registers that ordinary arithmetic reaches.
+  // LLVM cannot see dynamic shared memory, and would save registers for waves that will never be there. With
+  // two waves on each unit, accumulators stay in the registers that ordinary arithmetic reaches.
   if (launch.scratchBytes * 4 >= uint64_t(gpu.sharedBytes) && launch.threads <= 512)
     function.addFnAttr("amdgpu-waves-per-eu", "2,2");
 }
 
 /// Code generation changes the module, so it is given a copy.
-static std::string generate(const llvm::Module &module, llvm::TargetMachine &machine, llvm::CodeGenFileType type) {
+static std::string generate(const llvm::Module &module, llvm::TargetMachine &machine,
+                            llvm::CodeGenFileType type) {
   std::unique_ptr<llvm::Module> copy = llvm::CloneModule(module);
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream out(code);
@@ -79,7 +82,8 @@ static void readNotes(llvm::StringRef object, Variant &variant) {
         continue;
       for (llvm::msgpack::DocNode &kernel : document.getRoot().getMap()["amdhsa.kernels"].getArray())
         for (Launch &launch : variant.launches)
-          if (llvm::msgpack::MapDocNode &fields = kernel.getMap(); fields[".name"].getString() == launch.kernel) {
+          if (llvm::msgpack::MapDocNode &fields = kernel.getMap();
+              fields[".name"].getString() == launch.kernel) {
             launch.registers = int32_t(fields[".vgpr_count"].getUInt());
             launch.spillBytes = int32_t(fields[".private_segment_fixed_size"].getUInt());
           }
@@ -114,7 +118,8 @@ mlir::FailureOr<Variant> assembleForAmd(ProgramOp program, Listings listings) {
   if (object.empty())
     return program.emitError("this build of LLVM cannot write code for AMD's GPUs");
   readNotes(object, *variant);
-  llvm::ErrorOr<std::string> linker = llvm::sys::findProgramByName("ld.lld-" + std::to_string(LLVM_VERSION_MAJOR));
+  llvm::ErrorOr<std::string> linker =
+      llvm::sys::findProgramByName("ld.lld-" + std::to_string(LLVM_VERSION_MAJOR));
   if (!linker)
     linker = llvm::sys::findProgramByName("ld.lld");
   if (!linker)
@@ -123,7 +128,8 @@ mlir::FailureOr<Variant> assembleForAmd(ProgramOp program, Listings listings) {
   if (mlir::failed(linked))
     return mlir::failure();
   if (!linked->succeeded)
-    return mlir::emitError(program.getLoc()) << *linker << " failed\n" << llvm::StringRef(linked->messages).take_front(2000);
+    return mlir::emitError(program.getLoc()) << *linker << " failed\n"
+                                             << llvm::StringRef(linked->messages).take_front(2000);
   variant->binary = linked->output;
   return variant;
 }

@@ -60,14 +60,17 @@ void Instructions::store(unsigned space, Value address, ValueRange elements, Val
   InsertionGuard guard(*this);
   if (predicate)
     setInsertionPointToStart(scf::IfOp::create(*this, predicate).thenBlock());
-  LLVM::StoreOp::create(*this, data, LLVM::IntToPtrOp::create(*this, getType<LLVM::LLVMPointerType>(space), address), bytes);
+  LLVM::StoreOp::create(
+      *this, data, LLVM::IntToPtrOp::create(*this, getType<LLVM::LLVMPointerType>(space), address), bytes);
 }
 
 /// There are no predicated loads, and a branch around each would keep them from overlapping.
 Registers Instructions::loadGlobal(Value address, Type element, int64_t count, Value predicate) {
   if (predicate) {
-    Value zeros = LLVM::AddressOfOp::create(*this, getType<LLVM::LLVMPointerType>(kGlobalSpace), kZerosSymbol);
-    address = arith::SelectOp::create(*this, predicate, address, LLVM::PtrToIntOp::create(*this, getI64Type(), zeros));
+    Value zeros =
+        LLVM::AddressOfOp::create(*this, getType<LLVM::LLVMPointerType>(kGlobalSpace), kZerosSymbol);
+    address = arith::SelectOp::create(*this, predicate, address,
+                                      LLVM::PtrToIntOp::create(*this, getI64Type(), zeros));
   }
   return fromWords(load(kGlobalSpace, address, bytesInMemory(element) * count), element, count);
 }
@@ -94,7 +97,8 @@ Value Instructions::window(Value address, Value bytes) {
 }
 
 Registers Instructions::loadFromWindow(Value window, Value offset, int64_t bytes) {
-  return fromVector(intrinsic("amdgcn.raw.ptr.buffer.load", typeOfAccess(bytes), {window, offset, int32(0), int32(0)}));
+  return fromVector(
+      intrinsic("amdgcn.raw.ptr.buffer.load", typeOfAccess(bytes), {window, offset, int32(0), int32(0)}));
 }
 
 Value Instructions::shuffleWordXor(Value word, int64_t laneMask) {
@@ -123,7 +127,9 @@ void Instructions::waitForShared(int64_t pending) {
   intrinsic("amdgcn.s.waitcnt", {}, int32(kOtherCountersFull | std::min(pending, kMostPending) << 8));
 }
 
-void Instructions::setUrgent(bool isUrgent) { intrinsic("amdgcn.s.setprio", {}, constant(isUrgent, getI16Type())); }
+void Instructions::setUrgent(bool isUrgent) {
+  intrinsic("amdgcn.s.setprio", {}, constant(isUrgent, getI16Type()));
+}
 
 Value Instructions::approximate(Kind function, ValueRange inputs) {
   return function == Kind::Exp2 ? intrinsic("amdgcn.exp2", getF32Type(), inputs) : Value();

@@ -14,7 +14,8 @@ void Lowering::lower(tile::MapOp map) {
     order = accumulatorOrder(map.getType());
   if (order.empty())
     return GpuLowering::lower(map);
-  auto inputs = llvm::map_to_vector(map.getInputs(), [&](Value input) { return spread(input, tile::axesOf(map)); });
+  auto inputs =
+      llvm::map_to_vector(map.getInputs(), [&](Value input) { return spread(input, tile::axesOf(map)); });
   Registers results(order.size());
   for (size_t i = 0; i < order.size(); i += 2) {
     auto pairs = llvm::map_to_vector(
@@ -35,8 +36,8 @@ Value Lowering::combineAll(Kind combiner, ArrayRef<Value> terms) {
   if (combiner == Kind::Add)
     return function(combiner, b.fromVector(GpuLowering::combineAll(combiner, pairs)));
 
-  // The device's maximum drops NaN, and mending each costs two more instructions. A sum of squares is NaN just
-  // if a term is.
+  // The device's maximum drops NaN, and mending each costs two more instructions. A sum of squares is NaN
+  // just if a term is.
   Value best = terms.front(), squares = emitFunction(b, Kind::Mul, {pairs.front(), pairs.front()});
   for (Value term : terms.drop_front())
     best = combiner == Kind::Max ? Value(arith::MaxNumFOp::create(b, best, term, arith::FastMathFlags::nnan))
@@ -44,8 +45,8 @@ Value Lowering::combineAll(Kind combiner, ArrayRef<Value> terms) {
   for (Value pair : llvm::drop_begin(pairs))
     squares = emitFunction(b, Kind::Fma, {pair, pair, squares});
   Registers halves = b.fromVector(squares);
-  return arith::SelectOp::create(b, arith::CmpFOp::create(b, arith::CmpFPredicate::ORD, halves[0], halves[1]), best,
-                                 arith::ConstantOp::create(b, b.getF32FloatAttr(NAN)));
+  return arith::SelectOp::create(b, arith::CmpFOp::create(b, arith::CmpFPredicate::ORD, halves[0], halves[1]),
+                                 best, arith::ConstantOp::create(b, b.getF32FloatAttr(NAN)));
 }
 
 } // namespace nautilus::amd

@@ -1,6 +1,6 @@
 // A factor's box is read through a window that starts at its corner and ends with its last row inside the
-// tensor. The scalar unit moves the window from trip to trip, a thread's offsets never change, and the hardware
-// checks the bounds.
+// tensor. The scalar unit moves the window from trip to trip, a thread's offsets never change, and the
+// hardware checks the bounds.
 #include "Lowering.h"
 
 #include "nautilus/Target/Elementwise.h"
@@ -26,7 +26,8 @@ void Lowering::lower(tile::LoadOp load) {
   tile::Axis rows = box->rows, columns = box->columns;
   Expr length = access.tensor.shape().back();
   // Rows must not overlap, or one past the end would reach into the window.
-  Number stride = number(box->rowBytes), longestRow = atMost(number(sizeOf(length)), columns.extent) * elementBytes;
+  Number stride = number(box->rowBytes),
+         longestRow = atMost(number(sizeOf(length)), columns.extent) * elementBytes;
   Value fits = b.both(box->startsInside, (stride >= longestRow) & (stride < kLongestWindow / rows.extent));
   if (box->columnsLeft && length.asInteger().value_or(1) % width)
     fits = b.both(fits, (number(box->columnsLeft) & (width - 1)).equals(0));
@@ -40,12 +41,12 @@ void Lowering::lower(tile::LoadOp load) {
       Number start = number(positionOfThread(rows)) * rowBytes + across * elementBytes;
       if (box->columnsLeft)
         start = select(across < number(box->columnsLeft), start, kLongestWindow);
-      runs.push_back(b.toVector(
-          b.loadFromWindow(window, start + rowBytes * layouts.positionOfRegister(rows, row), width * elementBytes)));
+      runs.push_back(b.toVector(b.loadFromWindow(
+          window, start + rowBytes * layouts.positionOfRegister(rows, row), width * elementBytes)));
     }
 
-  // A box that fits no window has had an empty one. Both ways give whole runs, so that nothing has to wait for
-  // a load where they meet.
+  // A box that fits no window has had an empty one. Both ways give whole runs, so that nothing has to wait
+  // for a load where they meet.
   SmallVector<int64_t> order = layouts.project({rows, columns}, access.axes);
   auto byAddress = [&] {
     // Through a shuffle, or LLVM would keep this rare way's addresses in registers all through the loop.
@@ -53,7 +54,8 @@ void Lowering::lower(tile::LoadOp load) {
     GpuLowering::lower(load);
     Registers others;
     for (size_t first = 0; first < order.size(); first += width)
-      others.push_back(b.toVector(b.toWords(llvm::map_to_vector(ArrayRef(order).slice(first, width), [&](int64_t index) { return values.at(load)[index]; }))));
+      others.push_back(b.toVector(b.toWords(llvm::map_to_vector(
+          ArrayRef(order).slice(first, width), [&](int64_t index) { return values.at(load)[index]; }))));
     return others;
   };
   Registers words;

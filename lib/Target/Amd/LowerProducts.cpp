@@ -1,8 +1,9 @@
-// Products are issued transposed: our right factor is the instruction's left. A lane then holds one row of the
-// result and runs of its columns, which is just what the next product wants of its left factor.
+// Products are issued transposed: our right factor is the instruction's left. A lane then holds one row of
+// the result and runs of its columns, which is just what the next product wants of its left factor.
 //
-// An instruction gives a lane four columns. Which four is our choice, by the rows of the right factor that lanes
-// read, so two instructions fill one run of eight, and each access to a factor or a result has 16 bytes.
+// An instruction gives a lane four columns. Which four is our choice, by the rows of the right factor that
+// lanes read, so two instructions fill one run of eight, and each access to a factor or a result has 16
+// bytes.
 #include "Lowering.h"
 
 using namespace mlir;
@@ -28,8 +29,8 @@ Registers Lowering::toCarried(Registers registers, Type type) {
   SmallVector<int64_t> order = accumulatorOrder(type);
   Registers vectors;
   for (size_t first = 0; first < order.size(); first += kElements)
-    vectors.push_back(b.toVector(
-        llvm::map_to_vector(ArrayRef(order).slice(first, kElements), [&](int64_t index) { return registers[index]; })));
+    vectors.push_back(b.toVector(llvm::map_to_vector(ArrayRef(order).slice(first, kElements),
+                                                     [&](int64_t index) { return registers[index]; })));
   return order.empty() ? registers : vectors;
 }
 
@@ -49,12 +50,14 @@ void Lowering::lower(simt::PackOp pack) {
   ArrayRef<tile::Axis> axes = tile::axesOf(pack.getInput());
   bool rowsComeLast = axes.back().name == pack.getRowsAttr();
   const Registers &elements = values.at(pack.getInput());
-  Registers words = b.toWords(llvm::map_to_vector(layouts.project({axes[rowsComeLast], axes[!rowsComeLast]}, axes),
-                                                  [&](int64_t index) { return elements[index]; }));
+  Registers words =
+      b.toWords(llvm::map_to_vector(layouts.project({axes[rowsComeLast], axes[!rowsComeLast]}, axes),
+                                    [&](int64_t index) { return elements[index]; }));
   values[pack] = words;
 }
 
-Registers Lowering::readFactor(Value slot, size_t index, tile::Axis contracted, Position kept, Position k, int64_t run) {
+Registers Lowering::readFactor(Value slot, size_t index, tile::Axis contracted, Position kept, Position k,
+                               int64_t run) {
   simt::BufferAttr buffer = cast<simt::SlotType>(slot.getType()).getBuffers()[index];
   Value start = addressOfBuffer(slot, index);
   if (buffer.getInner() == contracted.name)
@@ -62,28 +65,31 @@ Registers Lowering::readFactor(Value slot, size_t index, tile::Axis contracted, 
   // Another product contracts this factor's other axis, and the buffer was laid out for that one.
   Registers elements;
   for (int64_t i : llvm::seq(run))
-    elements.push_back(
-        b.loadShared(addressIn(buffer, start, {k.ofThread, k.fixed + i}, kept), buffer.getTile().getElementType()));
+    elements.push_back(b.loadShared(addressIn(buffer, start, {k.ofThread, k.fixed + i}, kept),
+                                    buffer.getTile().getElementType()));
   return b.toWords(elements);
 }
 
 void Lowering::lower(simt::ProductOp product) {
   tile::Axis rows = product.rowAxis(), columns = product.columnAxis(), contracted = product.contractedAxis();
-  Registers sums = toCarried(product.getAccumulator() ? values.at(product.getAccumulator())
-                                 : Registers(registerCount(product.getType()), b.constant(0, b.getF32Type())), product.getType());
+  Registers sums = toCarried(product.getAccumulator()
+                                 ? values.at(product.getAccumulator())
+                                 : Registers(registerCount(product.getType()), b.constant(0, b.getF32Type())),
+                             product.getType());
 
-  int64_t run = std::gcd(gpu.fragments.columnRun, contracted.extent / 4), rowBlocks = layouts.registersOf(rows),
+  int64_t run = runAlong(contracted), rowBlocks = layouts.registersOf(rows),
           columnBlocks = layouts.registersOf(columns) / kElements;
-  Value ownRow = positionOfThread(rows), ownK = b.multiply(b.digit(thread, gpu.fragments.columnLaneStride, 4), run);
+  Value ownRow = positionOfThread(rows),
+        ownK = b.multiply(b.digit(thread, gpu.fragments.columnLaneStride, 4), run);
   Value ownColumn = b.add(b.multiply(b.digit(thread, kElements, 4), layouts.runLength(columns)),
                           b.digit(thread, 1, kElements));
   bool leftIsShared = isa<simt::SlotType>(product.getLhs().getType());
   auto leftsAt = [&](int64_t k) {
     return llvm::map_to_vector(llvm::seq(rowBlocks), [&](int64_t row) {
-      return leftIsShared
-                 ? readFactor(product.getLhs(), product.getLhsBuffer(), contracted,
-                              {ownRow, layouts.positionOfRegister(rows, row)}, {ownK, k}, run)
-                 : Registers(ArrayRef(values.at(product.getLhs())).slice((row * contracted.extent + k) / 8, run / 2));
+      return leftIsShared ? readFactor(product.getLhs(), product.getLhsBuffer(), contracted,
+                                       {ownRow, layouts.positionOfRegister(rows, row)}, {ownK, k}, run)
+                          : Registers(ArrayRef(values.at(product.getLhs()))
+                                          .slice((row * contracted.extent + k) / 8, run / 2));
     });
   };
 
@@ -97,8 +103,8 @@ void Lowering::lower(simt::ProductOp product) {
       for (auto [column, right] : llvm::enumerate(group.rights))
         for (auto [row, left] : llvm::enumerate(group.lefts)) {
           Value &sum = sums[row * columnBlocks + group.firstColumn + column];
-          sum = b.matrixProduct(product.rightBuffer().getTile().getElementType(), ArrayRef(right).slice(word, 2),
-                                ArrayRef(left).slice(word, 2), sum);
+          sum = b.matrixProduct(product.rightBuffer().getTile().getElementType(),
+                                ArrayRef(right).slice(word, 2), ArrayRef(left).slice(word, 2), sum);
         }
   };
   // A wave that multiplies goes first, so waves on one unit fall out of step, and one's other work runs under

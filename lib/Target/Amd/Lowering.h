@@ -28,6 +28,11 @@ private:
   // LowerBoxes.cpp
   void lower(tile::LoadOp load) override;
 
+  // Swizzles.cpp
+  Value swizzle(simt::BufferAttr buffer, Value row, Value offset) override;
+  int64_t swizzlePeriod(simt::BufferAttr buffer) override;
+  llvm::ArrayRef<int64_t> masksOf(simt::BufferAttr buffer);
+
   // LowerProducts.cpp
   void lower(simt::PackOp pack) override;
   void lower(simt::ProductOp product) override;
@@ -35,10 +40,15 @@ private:
   llvm::SmallVector<int64_t> accumulatorOrder(mlir::Type type);
   Registers toCarried(Registers registers, mlir::Type type) override;
   Registers takeCarried(mlir::ValueRange &carried, mlir::Type type) override;
+  /// How many neighbours along a contraction a lane takes at once.
+  int64_t runAlong(tile::Axis axis) const { return std::gcd(gpu.fragments.columnRun, axis.extent / 4); }
+  int64_t longestRunIn(simt::BufferAttr buffer) const override { return runAlong(buffer.innerAxis()); }
   /// The words of `run` neighbours along the contracted axis.
-  Registers readFactor(Value slot, size_t index, tile::Axis contracted, Position kept, Position k, int64_t run);
+  Registers readFactor(Value slot, size_t index, tile::Axis contracted, Position kept, Position k,
+                       int64_t run);
 
   Instructions &b;
+  llvm::DenseMap<simt::BufferAttr, llvm::SmallVector<int64_t>> swizzles;
 };
 
 } // namespace nautilus::amd

@@ -12,7 +12,9 @@ using Registers = llvm::SmallVector<mlir::Value>;
 
 inline constexpr unsigned kGlobalSpace = 1, kSharedSpace = 3;
 
-inline int64_t bytesInMemory(mlir::Type element) { return llvm::divideCeil(element.getIntOrFloatBitWidth(), 8); }
+inline int64_t bytesInMemory(mlir::Type element) {
+  return llvm::divideCeil(element.getIntOrFloatBitWidth(), 8);
+}
 
 /// Addresses in shared memory are i32, and in global memory i64. A null predicate is true.
 class GpuInstructions : public mlir::ImplicitLocOpBuilder {

@@ -55,13 +55,16 @@ Registers GpuLowering::withWidth(const Access &access, function_ref<Registers(in
 }
 
 std::optional<GpuLowering::Box> GpuLowering::boxOf(const Access &access) {
-  auto named = llvm::count_if(access.along.getAsRange<StringAttr>(), [](StringAttr name) { return !name.empty(); });
-  if (widthOf(access) == 1 || access.axes.size() != 2 || named != 2 || !tile::allAxesOf(access.offsets).empty())
+  auto named =
+      llvm::count_if(access.along.getAsRange<StringAttr>(), [](StringAttr name) { return !name.empty(); });
+  if (widthOf(access) == 1 || access.axes.size() != 2 || named != 2 ||
+      !tile::allAxesOf(access.offsets).empty())
     return std::nullopt;
   auto number = [&](Value value) { return Number(b, value); };
   Box box{.columns = *access.axisOf(access.offsets.size() - 1)};
   box.rows = axesWithout(access.axes, box.columns).front();
-  box.corner = LLVM::PtrToIntOp::create(b, b.getI64Type(), argument({Argument::Kind::Pointer, access.tensor}));
+  box.corner =
+      LLVM::PtrToIntOp::create(b, b.getI64Type(), argument({Argument::Kind::Pointer, access.tensor}));
   Value exists = isWanted;
   for (auto [dimension, offset, extent] : llvm::enumerate(access.offsets, access.tensor.shape())) {
     IntegerFact fact = facts.of(offset);
@@ -86,7 +89,7 @@ std::optional<GpuLowering::Box> GpuLowering::boxOf(const Access &access) {
 }
 
 void GpuLowering::forEachRun(const Access &access, int64_t width,
-                          function_ref<void(ArrayRef<int64_t>, Value, Value)> visit) {
+                             function_ref<void(ArrayRef<int64_t>, Value, Value)> visit) {
   /// What one dimension adds to an address, for each register of the axes that its subscript has.
   struct Dimension {
     Registers start, step, inside;

@@ -54,7 +54,8 @@ Value GpuLowering::function(Kind kind, ValueRange inputs) {
     return function(Kind::Exp2, function(Kind::Mul, {inputs[0], scale}));
   }
   // Its tanh is much coarser.
-  Value result = kind != Kind::Tanh || precisionOf(program) == Precision::Fast ? b.approximate(kind, inputs) : Value();
+  Value result =
+      kind != Kind::Tanh || precisionOf(program) == Precision::Fast ? b.approximate(kind, inputs) : Value();
   return result ? result : emitFunction(b, kind, inputs);
 }
 

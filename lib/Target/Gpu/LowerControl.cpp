@@ -9,8 +9,8 @@ using namespace mlir;
 namespace nautilus {
 
 GpuLowering::GpuLowering(tile::KernelOp kernel, RolesAttr roles, GpuInstructions &instructions)
-    : kernel(kernel), program(kernel->getParentOfType<ProgramOp>()), gpu(*deviceOf(program).gpu), roles(roles),
-      b(instructions), facts(program), shared(kernel, roles.getWarps()), layouts(kernel) {}
+    : kernel(kernel), program(kernel->getParentOfType<ProgramOp>()), gpu(*deviceOf(program).gpu),
+      roles(roles), b(instructions), facts(program), shared(kernel, roles.getWarps()), layouts(kernel) {}
 
 LLVM::LLVMFuncOp GpuLowering::openFunction() {
   auto function = LLVM::LLVMFuncOp::create(b, kernel.getSymName(),
@@ -25,8 +25,8 @@ Value GpuLowering::addressOfShared() {
 }
 
 LogicalResult GpuLowering::closeFunction(LLVM::LLVMFuncOp function) {
-  function.setFunctionType(
-      LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(), llvm::to_vector(entry->getArgumentTypes())));
+  function.setFunctionType(LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
+                                                       llvm::to_vector(entry->getArgumentTypes())));
   setInterface(function, interface);
   if (unknown)
     return unknown->emitError("has no lowering for this GPU");
@@ -66,7 +66,7 @@ Registers GpuLowering::yieldedBy(Block &block, TypeRange types) {
 }
 
 Registers GpuLowering::choose(Value condition, function_ref<Registers()> then,
-                           function_ref<Registers()> otherwise) {
+                              function_ref<Registers()> otherwise) {
   Region branches[2];
   Registers results;
   for (auto [region, emit] : llvm::zip(branches, std::array{then, otherwise})) {
@@ -122,8 +122,9 @@ void GpuLowering::lower(tile::ShortcutOp shortcut) {
       registers.append(toCarried(spread(value, tile::axesOf(result)), result.getType()));
     return registers;
   };
-  bind(shortcut.getResults(),
-       choose(usually(holds), skip, [&] { return yieldedBy(*shortcut.getBody(), shortcut.getResultTypes()); }));
+  bind(shortcut.getResults(), choose(usually(holds), skip, [&] {
+         return yieldedBy(*shortcut.getBody(), shortcut.getResultTypes());
+       }));
 }
 
 Value GpuLowering::argument(const KernelArgument &wanted) {

@@ -19,17 +19,15 @@ Registers GpuLowering::reduceInThread(Kind combiner, Value input, ArrayRef<tile:
   SmallVector<Registers> terms(layouts.registersOf(kept));
   for (auto [term, target] : llvm::zip(values.at(input), layouts.project(tile::axesOf(input), kept)))
     terms[target].push_back(term);
-  return llvm::map_to_vector(terms, [&](const Registers &row) {
-    return combineAll(combiner, row);
-  });
+  return llvm::map_to_vector(terms, [&](const Registers &row) { return combineAll(combiner, row); });
 }
 
 void GpuLowering::reduceAcrossWarps(Kind combiner, MutableArrayRef<Value> partial, simt::Digit digit) {
   int64_t bytes = partial.front().getType().getIntOrFloatBitWidth() > 32 ? 8 : 4;
   int64_t start = llvm::alignTo(shared.bytes, 8), stride = computingThreads() * bytes;
   // As many registers at once as there is room for, up to four.
-  size_t batch = std::clamp<int64_t>((gpu.sharedBytes - start) / stride, 1,
-                                     std::min<int64_t>(4, partial.size()));
+  size_t batch =
+      std::clamp<int64_t>((gpu.sharedBytes - start) / stride, 1, std::min<int64_t>(4, partial.size()));
   interface.scratchBytes = std::max<int64_t>(interface.scratchBytes, start + batch * stride);
 
   Value own = b.add(sharedAt(start), b.multiply(thread, bytes));
@@ -70,13 +68,15 @@ void GpuLowering::lower(tile::ReduceOp reduce) {
 }
 
 void GpuLowering::lower(simt::PartialOp partial) {
-  Registers own = reduceInThread(combinerOf(partial.getReduction()), partial.getInput(), tile::axesOf(partial));
+  Registers own =
+      reduceInThread(combinerOf(partial.getReduction()), partial.getInput(), tile::axesOf(partial));
   values[partial] = own;
 }
 
 void GpuLowering::lower(simt::FinishOp finish) {
   tile::Axes reduced = axesWithout(tile::axesOf(finish.getWhole()), tile::axesOf(finish));
-  Registers whole = reduceAcrossThreads(combinerOf(finish.getReduction()), values.at(finish.getInput()), reduced);
+  Registers whole =
+      reduceAcrossThreads(combinerOf(finish.getReduction()), values.at(finish.getInput()), reduced);
   values[finish] = whole;
 }
 

@@ -1,5 +1,6 @@
-// Factors that the computing threads write into shared memory. Of a stage that runs ahead, the loads are issued
-// at once, and the rest is put off for as long as may be: until the next barrier or loop, or the end of the trip.
+// Factors that the computing threads write into shared memory. Of a stage that runs ahead, the loads are
+// issued at once, and the rest is put off for as long as may be: until the next barrier or loop, or the end
+// of the trip.
 #include "Lowering.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -10,23 +11,18 @@ namespace nautilus {
 
 Value GpuLowering::swizzledOffset(simt::BufferAttr buffer, Value row, Value column) {
   int64_t width = buffer.panelWidth(), panels = buffer.innerAxis().extent / width;
-  Value offset = b.add(b.multiply(b.digit(column, width, panels), buffer.panelBytes()),
+  return swizzle(buffer, row,
+                 b.add(b.multiply(b.digit(column, width, panels), buffer.panelBytes()),
                        b.add(b.multiply(row, buffer.swizzleBytes()),
-                             b.multiply(b.digit(column, 1, width), buffer.elementBytes())));
-  offset = arith::XOrIOp::create(b, offset, b.multiply(b.digit(offset, 128, buffer.swizzleBytes() / 16), 16));
-  if (gpu.transposingLoads)
-    return offset;
-  // Lanes that read together take rows 0 to 3 and 8 to 11.
-  offset = arith::XOrIOp::create(b, offset, b.multiply(b.digit(row, 8, 2), buffer.swizzleBytes() / 2));
-  // Lanes that transpose write rows 2, 4 or 8 apart. Where a row fills half the banks, those take turns.
-  for (int64_t apart = 2; buffer.swizzleBytes() == 64 && apart <= 8; apart *= 2)
-    offset = arith::XOrIOp::create(b, offset, b.multiply(b.digit(row, apart, 2), 64));
-  return offset;
+                             b.multiply(b.digit(column, 1, width), buffer.elementBytes()))));
+}
+
+Value GpuLowering::swizzle(simt::BufferAttr buffer, Value row, Value offset) {
+  return arith::XOrIOp::create(b, offset, b.multiply(b.digit(offset, 128, buffer.swizzleBytes() / 16), 16));
 }
 
 Value GpuLowering::addressIn(simt::BufferAttr buffer, Value start, Position row, Position column) {
-  // The swizzle repeats after so many rows.
-  int64_t width = buffer.panelWidth(), period = gpu.transposingLoads ? 8 : 16;
+  int64_t width = buffer.panelWidth(), period = swizzlePeriod(buffer);
   Value offset = swizzledOffset(buffer, b.add(row.ofThread, row.fixed % period),
                                 b.add(column.ofThread, column.fixed % width));
   return b.add(b.add(start, offset), llvm::alignDown(row.fixed, period) * buffer.swizzleBytes() +
@@ -35,7 +31,8 @@ Value GpuLowering::addressIn(simt::BufferAttr buffer, Value start, Position row,
 
 Value GpuLowering::addressOfRegister(simt::BufferAttr buffer, Value start, int64_t index) {
   auto along = [&](tile::Axis axis) {
-    int64_t own = index / layouts.registerStride(buffer.getTile().getAxes(), axis) % layouts.registersOf(axis);
+    int64_t own =
+        index / layouts.registerStride(buffer.getTile().getAxes(), axis) % layouts.registersOf(axis);
     return Position{positionOfThread(axis), layouts.positionOfRegister(axis, own)};
   };
   Position row = along(buffer.outerAxis());
@@ -62,18 +59,22 @@ void GpuLowering::writeStaged(simt::StageOp stage, ArrayRef<Value> elements) {
   simt::BufferAttr buffer = stage.getType().getBuffers().front();
   ArrayRef<tile::Axis> axes = buffer.getTile().getAxes();
   tile::Axis outer = buffer.outerAxis(), inner = buffer.innerAxis();
-  Value start = stage.getTrip() ? addressOfBuffer(stage, 0) : sharedAt(shared.channels[stage.getType()].slots);
+  Value start =
+      stage.getTrip() ? addressOfBuffer(stage, 0) : sharedAt(shared.channels[stage.getType()].slots);
   Value isOwner = ownsTile(axes), firstRow = positionOfThread(outer), firstColumn = positionOfThread(inner);
-  int64_t width = std::gcd(layouts.runLength(inner), 16 / buffer.elementBytes());
+  int64_t width = std::gcd(layouts.runLength(inner), longestRunIn(buffer));
   for (int64_t row : llvm::seq(layouts.registersOf(outer)))
     for (int64_t column = 0; column < layouts.registersOf(inner); column += width) {
       auto run = llvm::map_to_vector(llvm::seq(column, column + width), [&](int64_t index) {
-        return elements[row * layouts.registerStride(axes, outer) + index * layouts.registerStride(axes, inner)];
+        return elements[row * layouts.registerStride(axes, outer) +
+                        index * layouts.registerStride(axes, inner)];
       });
-      int64_t down = layouts.positionOfRegister(outer, row), across = layouts.positionOfRegister(inner, column);
-      Value address = stage.getTrip()
-                          ? addressIn(buffer, start, {firstRow, down}, {firstColumn, across})
-                          : b.add(start, swizzledOffset(buffer, b.add(firstRow, down), b.add(firstColumn, across)));
+      int64_t down = layouts.positionOfRegister(outer, row),
+              across = layouts.positionOfRegister(inner, column);
+      Value address =
+          stage.getTrip()
+              ? addressIn(buffer, start, {firstRow, down}, {firstColumn, across})
+              : b.add(start, swizzledOffset(buffer, b.add(firstRow, down), b.add(firstColumn, across)));
       b.storeShared(address, run, isOwner);
     }
 }

@@ -1,5 +1,5 @@
-// One kernel on its way from tiles to the scalar code of a thread: the part that all GPUs share. Each family of
-// operations has a file.
+// One kernel on its way from tiles to the scalar code of a thread: the part that all GPUs share. Each family
+// of operations has a file.
 #pragma once
 
 #include "Instructions.h"
@@ -45,7 +45,8 @@ protected:
   struct Box {
     tile::Axis rows, columns;
     Value corner, rowBytes; // i64
-    /// How many are inside the tensor; i32. No rows are if the box is not wanted, and null stands for all columns.
+    /// How many are inside the tensor; i32. No rows are if the box is not wanted, and null stands for all
+    /// columns.
     Value rowsLeft, columnsLeft;
     /// The rest holds only if this does. It is null if known.
     Value startsInside;
@@ -143,6 +144,11 @@ protected:
   Value addressOfBuffer(Value slot, size_t buffer);
   void finishStages();
   void writeStaged(simt::StageOp stage, llvm::ArrayRef<Value> elements);
+  /// Permutes the pieces of a buffer's rows, in a way that repeats after so many rows.
+  virtual Value swizzle(simt::BufferAttr buffer, Value row, Value offset);
+  virtual int64_t swizzlePeriod(simt::BufferAttr buffer) { return 8; }
+  /// The most neighbours that one access to the buffer takes.
+  virtual int64_t longestRunIn(simt::BufferAttr buffer) const { return 16 / buffer.elementBytes(); }
   Value swizzledOffset(simt::BufferAttr buffer, Value row, Value column);
   /// Keeps what it can of the fixed parts out of the swizzle, so that many accesses share one register.
   Value addressIn(simt::BufferAttr buffer, Value start, Position row, Position column);

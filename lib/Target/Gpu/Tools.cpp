@@ -25,8 +25,7 @@ void runLlvmPasses(llvm::Module &module, llvm::TargetMachine &machine, StringRef
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
   llvm::ModulePassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(
-      passes, pipeline));
+  llvm::cantFail(builder.parsePassPipeline(passes, pipeline));
   passes.run(module, modules);
 }
 
@@ -41,8 +40,8 @@ FailureOr<ToolResult> runTool(StringRef program, ArrayRef<StringRef> arguments, 
   SmallString<128> prefix, folder;
   llvm::sys::path::system_temp_directory(/*ErasedOnReboot=*/true, prefix);
   if (std::error_code error = fs::createUniqueDirectory(prefix + "/nautilus", folder))
-    return emitError(where) << "cannot make a folder for " << name << " in " << prefix << ": " << error.message()
-                            << "; set TMPDIR";
+    return emitError(where) << "cannot make a folder for " << name << " in " << prefix << ": "
+                            << error.message() << "; set TMPDIR";
   llvm::scope_exit removeFolder([&] { std::ignore = fs::remove_directories(folder); });
 
   std::string source = (folder + "/" + inputName).str(), output = (folder + "/output").str(),
@@ -51,8 +50,8 @@ FailureOr<ToolResult> runTool(StringRef program, ArrayRef<StringRef> arguments, 
         out << input;
         return llvm::Error::success();
       }))
-    return emitError(where) << "cannot write the input for " << name << ": " << llvm::toString(std::move(error))
-                            << "; set TMPDIR";
+    return emitError(where) << "cannot write the input for " << name << ": "
+                            << llvm::toString(std::move(error)) << "; set TMPDIR";
   SmallVector<StringRef> command = {program};
   llvm::append_range(command, arguments);
   command.append({source, "-o", output});

@@ -60,7 +60,8 @@ mlir::FailureOr<Variant> assembleForNvidia(ProgramOp program, Listings listings)
   module->setDataLayout(machine->createDataLayout());
   markConvergent(*module);
   // Loops were shaped on tiles, and ptxas schedules. Hoisting and unrolling here would only cost registers.
-  runLlvmPasses(*module, *machine, "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse,adce)");
+  runLlvmPasses(*module, *machine,
+                "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse,adce)");
   if (listings.llvm)
     llvm::raw_string_ostream(*listings.llvm) << *module;
 

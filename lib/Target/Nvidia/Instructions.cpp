@@ -70,11 +70,13 @@ Value Instructions::approximate(Kind function, ValueRange inputs) {
 static std::string pairName(Element byte) { return byte == Element::F8E5M2 ? "e5m2x2" : "e4m3x2"; }
 
 Value Instructions::narrowToByte(Value input, Element to) {
-  return resize(compute("cvt.rn.satfinite." + pairName(to) + ".f32", getI16Type(), {input, input}), getI8Type());
+  return resize(compute("cvt.rn.satfinite." + pairName(to) + ".f32", getI16Type(), {input, input}),
+                getI8Type());
 }
 
 Value Instructions::widenByte(Value input, Element from) {
-  return fromWords(compute("cvt.rn.f16x2." + pairName(from), getI32Type(), toWords(input)), getF16Type(), 1).front();
+  return fromWords(compute("cvt.rn.f16x2." + pairName(from), getI32Type(), toWords(input)), getF16Type(), 1)
+      .front();
 }
 
 /// The type of an access, and its registers from `first` on: ".v2.b32", "{$1, $2}".
@@ -146,12 +148,16 @@ void Instructions::startCopy(Value to, Value from, int64_t bytes, Value taken, V
     operands.push_back(predicate);
   // Only whole pieces may bypass the first cache.
   assembly(formatv("{0}cp.async.{1}.shared.global [$0], [$1], {2}, $2;", predicate ? "@$3 " : "",
-                   bytes == 16 ? "cg" : "ca", bytes), {}, operands);
+                   bytes == 16 ? "cg" : "ca", bytes),
+           {}, operands);
 }
 
 /// The end of a product's name, from its contraction on.
 static std::string formOf(Type factors, StringRef orders) {
-  StringRef name = factors.isF16() ? "f16" : factors.isBF16() ? "bf16" : isa<Float8E5M2Type>(factors) ? "e5m2" : "e4m3";
+  StringRef name = factors.isF16()                ? "f16"
+                   : factors.isBF16()             ? "bf16"
+                   : isa<Float8E5M2Type>(factors) ? "e5m2"
+                                                  : "e4m3";
   return formatv("k{0}{1}.f32.{2}.{2}", factors.isFloat(8) ? 32 : 16, orders, name);
 }
 
@@ -160,8 +166,8 @@ Registers Instructions::warpProduct(Type factors, ValueRange left, ValueRange ri
   llvm::append_range(operands, left);
   llvm::append_range(operands, right);
   return assembly(formatv("mma.sync.aligned.m16n8{0}.f32 {{{1}}, {{{2}}, {{{3}}, {{{4}};",
-                          formOf(factors, ".row.col"), operandList(0, 4), operandList(8, 4), operandList(12, 2),
-                          operandList(4, 4)),
+                          formOf(factors, ".row.col"), operandList(0, 4), operandList(8, 4),
+                          operandList(12, 2), operandList(4, 4)),
                   accumulator.getTypes(), operands);
 }
 
@@ -285,10 +291,10 @@ Registers Instructions::matrixProduct(Type factors, int64_t columns, const Matri
   std::string a = name(left, "left"), b = name(right, "right");
   std::string orders = left.descriptorLow ? formatv("{0:d}, {1:d}", left.transposed, right.transposed).str()
                                           : formatv("{0:d}", right.transposed).str();
-  std::string text = formatv(
-      "{{\n\t{0}wgmma.mma_async.sync.aligned.m64n{1}{2} {{{3}}, {4}, {5}, {6:d}, 1, 1{7};\n\t}",
-      setUp, columns, formOf(factors, ""), operandList(0, results), a, b, !accumulator.empty(),
-      factors.isFloat(8) ? "" : ", " + orders);
+  std::string text =
+      formatv("{{\n\t{0}wgmma.mma_async.sync.aligned.m64n{1}{2} {{{3}}, {4}, {5}, {6:d}, 1, 1{7};\n\t}",
+              setUp, columns, formOf(factors, ""), operandList(0, results), a, b, !accumulator.empty(),
+              factors.isFloat(8) ? "" : ", " + orders);
   return assembly(text, SmallVector<Type>(results, getF32Type()), operands, true, accumulator.size());
 }
 

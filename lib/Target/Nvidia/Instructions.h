@@ -26,7 +26,8 @@ public:
   void storeMatrices(Value address, mlir::ValueRange words);
   /// Four 8 by 8 matrices. Lane l gives the address of row l mod 8 of matrix l / 8.
   Registers loadMatrices(Value address, bool transposed);
-  /// From global to shared memory. `taken` counts bytes, or is a predicate that says to take none. The rest become 0.
+  /// From global to shared memory. `taken` counts bytes, or is a predicate that says to take none. The rest
+  /// become 0.
   void startCopy(Value to, Value from, int64_t bytes, Value taken, Value predicate);
 
   Value uniform(Value value) override;
@@ -60,7 +61,8 @@ public:
                           const MatrixOperand &right, mlir::ValueRange accumulator);
 
   /// 16 rows by 8 columns, over 16.
-  Registers warpProduct(mlir::Type factors, mlir::ValueRange left, mlir::ValueRange right, mlir::ValueRange accumulator);
+  Registers warpProduct(mlir::Type factors, mlir::ValueRange left, mlir::ValueRange right,
+                        mlir::ValueRange accumulator);
 
   Value approximate(Kind function, mlir::ValueRange inputs) override;
   /// An f32 to an 8-bit real, and such a real to f16.

@@ -154,7 +154,8 @@ void Lowering::lower(simt::PeerTaskOp peer) { values[peer] = {b.resize(peerTask,
 void Lowering::lowerOperation(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case<simt::PeerTaskOp, simt::PutOp, simt::CopyOp, simt::GetOp, simt::ReleaseOp, simt::NoSlotOp,
-            simt::DrainOp, simt::WaitOp, simt::TakeTurnOp, simt::PassTurnOp>([&](auto known) { lower(known); })
+            simt::DrainOp, simt::WaitOp, simt::TakeTurnOp, simt::PassTurnOp>(
+          [&](auto known) { lower(known); })
       .Default([&](Operation *) { GpuLowering::lowerOperation(op); });
 }
 

@@ -9,7 +9,8 @@ using namespace mlir;
 
 namespace nautilus::nvidia {
 
-/// For each 16 rows that the warp holds and each 8 columns, two neighbours from the upper 8 rows and two from the lower.
+/// For each 16 rows that the warp holds and each 8 columns, two neighbours from the upper 8 rows and two from
+/// the lower.
 SmallVector<int64_t> Lowering::instructionOrder(ArrayRef<tile::Axis> axes, StringAttr rowName) const {
   bool rowsComeLast = axes.back().name == rowName;
   tile::Axis rows = axes[rowsComeLast], columns = axes[!rowsComeLast];

@@ -36,15 +36,17 @@ void Lowering::multiplyInWarp(simt::ProductOp product) {
       lefts.push_back(
           isa<simt::SlotType>(product.getLhs().getType())
               ? fragments(product.getLhs(), product.getLhsBuffer(), {ownRows, block * blockRows}, {late, k})
-              : Registers(ArrayRef(values.at(product.getLhs())).slice((block * contracted.extent + k) / 4, 4)));
+              : Registers(
+                    ArrayRef(values.at(product.getLhs())).slice((block * contracted.extent + k) / 4, 4)));
     for (int64_t column = 0; column < columns.extent; column += 16) {
       Registers right = fragments(product.getRhs(), product.getRhsBuffer(), {late, column}, {odd, k});
       for (auto [block, left] : llvm::enumerate(lefts))
         for (int64_t half : {0, 1}) {
-          ArrayRef<int64_t> places = ArrayRef(order).slice((block * columns.extent + column) / 2 + 4 * half, 4);
-          Registers sums = b.warpProduct(product.rightBuffer().getTile().getElementType(), left,
-                                         ArrayRef(right).slice(2 * half, 2),
-                                         llvm::map_to_vector(places, [&](int64_t place) { return results[place]; }));
+          ArrayRef<int64_t> places =
+              ArrayRef(order).slice((block * columns.extent + column) / 2 + 4 * half, 4);
+          Registers sums = b.warpProduct(
+              product.rightBuffer().getTile().getElementType(), left, ArrayRef(right).slice(2 * half, 2),
+              llvm::map_to_vector(places, [&](int64_t place) { return results[place]; }));
           for (auto [place, sum] : llvm::zip(places, sums))
             results[place] = sum;
         }
@@ -92,12 +94,14 @@ bool Lowering::copyDirectly(tile::LoadOp load, simt::BufferAttr buffer, Value st
     Number rowsLeft = Number(b, box->rowsLeft) - firstRow;
     if (box->columnsLeft)
       rowsLeft = select(across < Number(b, box->columnsLeft), rowsLeft, 0);
-    Number address = Number(b, box->corner) + (firstRow.resize(64) * rowBytes + across.resize(64) * buffer.elementBytes());
+    Number address =
+        Number(b, box->corner) + (firstRow.resize(64) * rowBytes + across.resize(64) * buffer.elementBytes());
     for (int64_t row = 0, reached = 0; row < layouts.registersOf(box->rows); ++row) {
       int64_t down = layouts.positionOfRegister(box->rows, row);
       address = address + rowBytes * (down - std::exchange(reached, down));
-      copy(row * layouts.registerStride(access.axes, box->rows) + column * layouts.registerStride(access.axes, inner),
-            address, rowsLeft > down);
+      copy(row * layouts.registerStride(access.axes, box->rows) +
+               column * layouts.registerStride(access.axes, inner),
+           address, rowsLeft > down);
     }
   }
   return true;
@@ -107,7 +111,8 @@ void Lowering::commitCopies() { NVVM::CpAsyncCommitGroupOp::create(b); }
 
 void Lowering::waitForCopies(int64_t pending) { NVVM::CpAsyncWaitGroupOp::create(b, pending); }
 
-/// Four lanes share a row of a product, with two 16-bit neighbours each. They swap words until each has eight.
+/// Four lanes share a row of a product, with two 16-bit neighbours each. They swap words until each has
+/// eight.
 void Lowering::lower(tile::StoreOp store) {
   Access access{store.getTensor(), store.getOffsets(), store.getAlong(), tile::axesOf(store.getValue())};
   if (gpu.groupProducts || store.getMask() || bytesOf(access.tensor.element()) != 2 || widthOf(access) != 2 ||

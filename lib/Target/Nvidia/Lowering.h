@@ -12,7 +12,7 @@ inline constexpr int64_t kBlockBarrier = 0, kConsumerBarrier = 1, kFirstTurnBarr
 class Lowering : public GpuLowering {
 public:
   Lowering(tile::KernelOp kernel, RolesAttr roles, Instructions &instructions)
- : GpuLowering(kernel, roles, instructions), b(instructions) {}
+      : GpuLowering(kernel, roles, instructions), b(instructions) {}
   /// Puts a function before the kernel.
   mlir::LogicalResult run();
 
@@ -55,7 +55,8 @@ private:
   void lower(simt::ProductOp product) override;
   void publishToProducts() override { b.fenceAsyncProxy(); }
   /// The order in which matrix instructions take a tile's registers.
-  llvm::SmallVector<int64_t> instructionOrder(llvm::ArrayRef<tile::Axis> axes, mlir::StringAttr rowName) const;
+  llvm::SmallVector<int64_t> instructionOrder(llvm::ArrayRef<tile::Axis> axes,
+                                              mlir::StringAttr rowName) const;
   void lower(simt::WaitOp wait);
   void lower(simt::TakeTurnOp);
   void lower(simt::PassTurnOp);

@@ -48,7 +48,8 @@ public:
     Expr left = productOf(sides->left, program.getContext()),
          right = productOf(sides->right, program.getContext());
     if (deviceOf(program).gpu && realElementOf(program) == Element::F32) {
-      std::optional<Element> narrow = staysInBytes(binders, left, right) ? left.element() : typeFor(*sides, left, right);
+      std::optional<Element> narrow =
+          staysInBytes(binders, left, right) ? left.element() : typeFor(*sides, left, right);
       if (explained.insert(term).second)
         emitRemark(kernel.location) << "kernel '" << kernel.name << "': the product over '"
                                     << binders.back().label() << "' takes its factors in "
@@ -71,12 +72,14 @@ private:
         return false;
       std::optional<Affine> last = affineIn(side.subscripts().back(), binder);
       return last && last->stride == 1 && !dependsOnAny(last->rest, binders) &&
-             llvm::none_of(side.subscripts().drop_back(), [&](Expr other) { return other.dependsOn(binder); });
+             llvm::none_of(side.subscripts().drop_back(),
+                           [&](Expr other) { return other.dependsOn(binder); });
     };
     int64_t most = deviceOf(program).gpu->byteProductTerms;
     bool isPrecise = most == INT64_MAX;
-    return binders.size() == 1 && runsAlongSum(left) && runsAlongSum(right) && left.element() == right.element() &&
-           typicalValue(binder.bound(), program) >= kShortestSum && binder.bound().asInteger().value_or(INT64_MAX) <= most &&
+    return binders.size() == 1 && runsAlongSum(left) && runsAlongSum(right) &&
+           left.element() == right.element() && typicalValue(binder.bound(), program) >= kShortestSum &&
+           binder.bound().asInteger().value_or(INT64_MAX) <= most &&
            (isPrecise || precisionOf(program) != Precision::Strict);
   }
 

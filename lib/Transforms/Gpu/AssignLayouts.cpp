@@ -112,7 +112,10 @@ private:
 
   void holdAsRows(Axis axis) {
     Wish &wish = wishes[axis.name];
-    wish.digits = {{gpu.fragments.rowLanes, gpu.fragments.rowLaneStride}, {simt::kWarpRows / gpu.fragments.rowLanes}, {warps, gpu.warpLanes}, {axis.extent / (warps * simt::kWarpRows)}};
+    wish.digits = {{gpu.fragments.rowLanes, gpu.fragments.rowLaneStride},
+                   {simt::kWarpRows / gpu.fragments.rowLanes},
+                   {warps, gpu.warpLanes},
+                   {axis.extent / (warps * simt::kWarpRows)}};
     wish.threadBits = ~(3u * gpu.fragments.columnLaneStride);
   }
 

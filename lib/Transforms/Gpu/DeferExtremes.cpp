@@ -56,7 +56,8 @@ public:
     reference = dyn_cast<BlockArgument>(growth.getInputs()[isMaximum]);
     return reference && reference.getOwner() == loop.getBody() && reference != loop.getInductionVar() &&
            choice.getInputs() == ValueRange{stays, reference, update} &&
-           loop.getTiedLoopYieldedValue(reference)->get() == choice && startsAtIdentity(isMaximum) && liesInOneWarp();
+           loop.getTiedLoopYieldedValue(reference)->get() == choice && startsAtIdentity(isMaximum) &&
+           liesInOneWarp();
   }
 
   void defer(bool takesAccumulators) {
@@ -72,7 +73,8 @@ public:
     Kind kind = reduce.getReduction();
     Type whole = reduce.getInput().getType();
     b.setInsertionPoint(reduce);
-    reduce.replaceAllUsesWith(simt::PartialOp::create(b, reduce.getType(), kind, reduce.getInput()).getResult());
+    reduce.replaceAllUsesWith(
+        simt::PartialOp::create(b, reduce.getType(), kind, reduce.getInput()).getResult());
     reduce.erase();
     b.setInsertionPointAfter(loop);
     Value result = loop.getTiedLoopResult(carried);
@@ -86,8 +88,9 @@ public:
           }))
         wanted.push_back(op->getResult(0));
     b.setInsertionPoint(choice);
-    auto shortcut = tile::ShortcutOp::create(
-        b, ValueRange(wanted).getTypes(), stays, llvm::map_to_vector(wanted, [&](Value value) { return known[value]; }));
+    auto shortcut =
+        tile::ShortcutOp::create(b, ValueRange(wanted).getTypes(), stays,
+                                 llvm::map_to_vector(wanted, [&](Value value) { return known[value]; }));
     Block *rarely = b.createBlock(&shortcut.getRegion());
     IRMapping combined;
     combined.map(update.getResult(), simt::FinishOp::create(b, update.getType(), kind, update, whole));
@@ -118,7 +121,8 @@ private:
 
   bool needsOnlyWhatIsKnown(Operation *op) const {
     SetVector<Value> inputs = inputsOf(op);
-    return op->getNumResults() == 1 && llvm::any_of(inputs, [&](Value input) { return known.contains(input); }) &&
+    return op->getNumResults() == 1 &&
+           llvm::any_of(inputs, [&](Value input) { return known.contains(input); }) &&
            llvm::all_of(inputs, [&](Value input) {
              return known.contains(input) || isa<BlockArgument>(input) || loop.isDefinedOutsideOfLoop(input);
            });
@@ -126,7 +130,8 @@ private:
 
   /// The operation's value when the reference stays; null unless that takes no work.
   Value fold(Operation *op) {
-    auto inputs = llvm::map_to_vector(op->getOperands(), [&](Value input) { return known.lookup_or(input, input); });
+    auto inputs =
+        llvm::map_to_vector(op->getOperands(), [&](Value input) { return known.lookup_or(input, input); });
     auto real = [&](double value) -> Value {
       return arith::ConstantOp::create(b, b.getFloatAttr(tile::elementTypeOf(reference), value));
     };

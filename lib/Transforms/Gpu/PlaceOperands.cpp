@@ -119,11 +119,13 @@ private:
     for (Operation *op : llvm::reverse(slice))
       if (auto load = dyn_cast<tile::LoadOp>(op); load && tile::axesOf(load) == tile::axesOf(factor)) {
         name = load.getTensor().label();
-        if (StringAttr contiguous = contiguousAxis(load.getAlong()); contiguous && gpu.transposingLoads && !tile::elementTypeOf(factor).isFloat(8))
+        if (StringAttr contiguous = contiguousAxis(load.getAlong());
+            contiguous && gpu.transposingLoads && !tile::elementTypeOf(factor).isFloat(8))
           inner = contiguous;
       }
     builder.setInsertionPoint(firstUse(factor));
-    auto staged = simt::StageOp::create(builder, newChannel(name.str(), 1, bufferFor(factor, inner)), Value(), Value());
+    auto staged =
+        simt::StageOp::create(builder, newChannel(name.str(), 1, bufferFor(factor, inner)), Value(), Value());
     builder.createBlock(&staged.getRegion());
     IRMapping clones;
     for (Operation *op : slice)
@@ -131,7 +133,7 @@ private:
     tile::YieldOp::create(builder, clones.lookup(factor));
     places[factor] = {staged, 0};
     if (gpu.bulkCopies)
-    explain(kernel) << "channel: threads stage " << name << " in shared memory, because " << reason;
+      explain(kernel) << "channel: threads stage " << name << " in shared memory, because " << reason;
   }
 
   void issue(const MatrixProduct &product) {
@@ -150,7 +152,8 @@ private:
     Value accumulator = isZero(dot.getAccumulator()) ? Value() : dot.getAccumulator();
     Value running = simt::ProductOp::create(builder, dot.getType(), left.first, left.second, right.first,
                                             right.second, accumulator, plan.rows.name.getValue());
-    dot.replaceAllUsesWith(gpu.groupProducts ? simt::WaitOp::create(builder, dot.getType(), 0, running).getResult(0) : running);
+    dot.replaceAllUsesWith(
+        gpu.groupProducts ? simt::WaitOp::create(builder, dot.getType(), 0, running).getResult(0) : running);
     explain(kernel) << "product over " << dot.getContractedAxis().name.getValue()
                     << ": on the matrix units, left factor from "
                     << (product.leftIsShared ? "shared memory" : "registers");
@@ -196,11 +199,13 @@ private:
 
 } // namespace
 
-static LogicalResult checkRoles(tile::KernelOp kernel, RolesAttr roles, const MatrixPlan &plan, const GpuFacts &gpu) {
+static LogicalResult checkRoles(tile::KernelOp kernel, RolesAttr roles, const MatrixPlan &plan,
+                                const GpuFacts &gpu) {
   constexpr int64_t kMostThreads = 1024, kMostProductWarps = 12, kMostSlots = 16;
   int64_t warps = roles.getWarps(), mostWarps = kMostThreads / gpu.warpLanes;
   if (!gpu.bulkCopies && (roles.getProducer() || roles.getOverlap() || roles.getPersistent()))
-    return refuse(kernel) << "this device has no bulk copies, so producer, overlap and persistent must be false";
+    return refuse(kernel)
+           << "this device has no bulk copies, so producer, overlap and persistent must be false";
   if (roles.getStagger() && !gpu.groupProducts && !gpu.warpPriorities)
     return refuse(kernel) << "this device's warps cannot take turns, so stagger must be false";
   if (roles.getSlots() < 1 || roles.getSlots() > kMostSlots)

@@ -23,7 +23,8 @@ bool addSlice(Operation *op, scf::ForOp loop, SetVector<Operation *> &slice) {
     Operation *source = input.getDefiningOp();
     if (input.getParentBlock() != loop.getBody() || input == loop.getInductionVar() || slice.contains(source))
       continue;
-    if (!source || !tile::axesOf(input).empty() || !isMemoryEffectFree(source) || !addSlice(source, loop, slice))
+    if (!source || !tile::axesOf(input).empty() || !isMemoryEffectFree(source) ||
+        !addSlice(source, loop, slice))
       return false;
   }
   slice.insert(op);
@@ -59,14 +60,15 @@ public:
         simt::SlotType old = stage.getType();
         stage.getSlot().setType(b.getType<simt::SlotType>(old.getChannel(), depth, old.getBuffers()));
         explain(loop->getParentOfType<tile::KernelOp>())
-            << "channel: threads stage " << old.getChannel().getValue() << " ahead, through a ring of " << depth
-            << (depth == 1 ? " slot" : " slots");
+            << "channel: threads stage " << old.getChannel().getValue() << " ahead, through a ring of "
+            << depth << (depth == 1 ? " slot" : " slots");
       }
     for (int64_t number = 0; number < lead(); ++number)
       start(number, loop.getLowerBound(), constant(0));
 
     b.setInsertionPointToStart(loop.getBody());
-    Value trip = map(Kind::FloorDiv, map(Kind::Sub, loop.getInductionVar(), loop.getLowerBound()), loop.getStep());
+    Value trip =
+        map(Kind::FloorDiv, map(Kind::Sub, loop.getInductionVar(), loop.getLowerBound()), loop.getStep());
     for (auto [number, batch] : llvm::enumerate(batches)) {
       int64_t pending = 0;
       for (int64_t later = 1; later < lead(); ++later)
@@ -120,8 +122,9 @@ void stageInPlace(simt::StageOp stage, const DenseSet<Operation *> &rings) {
   bool isBehindAnother = earlier && !earlier.getWanted();
   if (!isa<tile::KernelOp>(stage->getParentOp()) && !isBehindAnother)
     simt::CollectOp::create(b, 0);
-  stage.getTripMutable().assign(isBehindAnother ? Value(earlier.getTrip())
-                                                : Value(arith::ConstantOp::create(b, b.getI64IntegerAttr(0))));
+  stage.getTripMutable().assign(isBehindAnother
+                                    ? Value(earlier.getTrip())
+                                    : Value(arith::ConstantOp::create(b, b.getI64IntegerAttr(0))));
   auto reads = [&](Operation *op) {
     return llvm::any_of(stage->getUsers(), [&](Operation *user) { return op->isAncestor(user); });
   };

@@ -195,9 +195,10 @@ private:
   /// Whether the state seeks the first position where a condition holds, and gives the bound if none does.
   bool seeksFirst(const Running &state, const Shape &shape) const {
     Expr term = state.term;
-    return state.reduction == Kind::MinOf && term.is(Kind::Where) && !shape.isDeferred && reduced.size() == 1 &&
-           iteration.indices == ArrayRef(term.operand(1)) && term.operand(2) == term.operand(1).bound() &&
-           term.operand(2).asInteger() != 0 && !variesByRow(iteration.begin) && !variesByRow(iteration.end);
+    return state.reduction == Kind::MinOf && term.is(Kind::Where) && !shape.isDeferred &&
+           reduced.size() == 1 && iteration.indices == ArrayRef(term.operand(1)) &&
+           term.operand(2) == term.operand(1).bound() && term.operand(2).asInteger() != 0 &&
+           !variesByRow(iteration.begin) && !variesByRow(iteration.end);
   }
 
   /// Compares places in the tile, which take half the registers and instructions of positions.
@@ -212,7 +213,8 @@ private:
         Kind::MinOf, builder.map(Kind::Where, {emitter.emit(condition, Domain::Bool), lanes, none}), reduced);
     Value position = builder.map(
         Kind::Add, {emitter.emit(emitter.tileAt(index).first), builder.convert(place, builder.getI64Type())});
-    return builder.map(Kind::Where, {builder.map(Kind::Less, {place, none}), position, emitter.emit(index.bound())});
+    return builder.map(Kind::Where,
+                       {builder.map(Kind::Less, {place, none}), position, emitter.emit(index.bound())});
   }
 
   Value emitUpdate(const Running &state, const Shape &shape, Expr term, Value old, ArrayRef<Expr> inside) {
@@ -232,7 +234,7 @@ private:
 
   /// Which rows have a point in this trip, if the range differs between them; else null.
   Value emitHasPoints(ArrayRef<Expr> inside) {
-    
+
     if ((!variesByRow(iteration.begin) && !variesByRow(iteration.end)) ||
         llvm::none_of(states, [](const Running &state) { return static_cast<bool>(state.repair); }))
       return {};

@@ -7,8 +7,8 @@
 // RUN: FileCheck %s --check-prefix=LAYOUTS < %t.layouts
 // RUN: nautilus-opt %t.layouts --nautilus-choose-orders --nautilus-pipeline-loops --nautilus-release-early -o %t.loops
 // RUN: FileCheck %s --check-prefix=LOOPS < %t.loops
-// RUN: nautilus-opt %t.loops --nautilus-lower-to-nvvm | FileCheck %s --check-prefix=NVVM
-// RUN: not nautilus-opt %t.roles --nautilus-lower-to-nvvm 2>&1 | FileCheck %s --check-prefix=EARLY
+// RUN: nautilus-opt %t.loops --nautilus-lower-to-threads | FileCheck %s --check-prefix=NVVM
+// RUN: not nautilus-opt %t.roles --nautilus-lower-to-threads 2>&1 | FileCheck %s --check-prefix=EARLY
 
 #x = #nautilus.expr<tensor(x: f16[S, 64])>
 #y = #nautilus.expr<tensor(y: f16[4096, 64])>

@@ -33,6 +33,7 @@ struct Work {
   SmallVector<Expr> subscripts; // Access
   bool isSecondPass = false;    // Access
   bool isReadInPlace = false;   // Access: a factor whose rows are summed over needs no packing
+  bool isProduct = false;       // Reduction: both factors vary along the sum
   Indices kept, lhs, rhs;       // Reduction; a sum of products has factors
 };
 
@@ -146,6 +147,8 @@ private:
     if (kind == Kind::Sum && term.is(Kind::Mul)) {
       work.lhs = indicesOf(term.operand(0));
       work.rhs = indicesOf(term.operand(1));
+      work.isProduct =
+          llvm::any_of(binders, [&](Expr e) { return work.lhs.contains(e) && work.rhs.contains(e); });
       size_t first = works.size();
       add(term.operand(0), loops);
       add(term.operand(1), loops);
@@ -341,7 +344,8 @@ private:
           bytes *= work.isReadInPlace ? 0.5 : 2;
       } else {
         once += reductionCycles(work, extents);
-        if (!work.lhs.empty())
+        // A factor that does not vary along the sum leaves the whole term to be formed.
+        if (work.isProduct)
           bytes = pointsOf(work.kept, extents) * realBytes;
       }
       footprints[work.loops.size() > parallel.size() ? work.loops[parallel.size()] : Expr()] += bytes;

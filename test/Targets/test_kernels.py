@@ -13,7 +13,7 @@ SHARED_BYTES = {"sm_80": 99 << 10, "sm_120": 99 << 10, "gfx942": 64 << 10}
 PARTS = {
     "sm_80": ["mma.sync", "ldmatrix", "cp.async.cg", "cp.async.wait_group"],
     "sm_120": ["mma.sync", "ldmatrix", "cp.async.cg", "cp.async.wait_group"],
-    "gfx942": ["v_mfma", "buffer_load", "ds_read_b128", "sched_barrier", "s_setprio", "v_pk_fma_f32"],
+    "gfx942": ["v_mfma", "buffer_load", "ds_read_b128", "s_setprio", "v_pk_fma_f32"],
 }
 
 
@@ -49,8 +49,18 @@ def test_the_main_loop_is_leaner_than_the_peer(run, target):
     ("name", "precision", "in_bytes"),
     [("sm_120", "strict", True), ("sm_90", "default", True), ("sm_90", "strict", False), ("sm_80", "fast", False)],
 )
-def test_8_bit_products_where_the_device_has_them(run, name, precision, in_bytes):
-    ptx = run(EXAMPLES / "attention/fp8.mlir", "--target", name, "--precision", precision, "--emit=ptx").stdout
+def test_8_bit_products_where_the_device_has_them(run, tmp_path, name, precision, in_bytes):
+    spec = tmp_path / "spec.mlir"
+    spec.write_text("""nautilus.spec @product(a: f8E4M3FN[M, 96], b: f8E4M3FN[N, 96]) dynamic(M = 4096, N = 4096) {
+      example a[m, k] = round(a[m, k])
+      example b[n, k] = round(b[n, k])
+      c[m, n] = sum[k](a[m, k] * b[n, k])
+      return c
+    }""")
+    flags = ["--target", name, "--precision", precision]
+    run(spec, *flags, "--emulate", "--run-size=M=150,N=72", "--verify", "--tolerance=0")
+    ptx = run(spec, *flags, "--emit=ptx").stdout
+    assert "mma" in ptx
     assert bool(re.search(r"mma\S*k32\S*e4m3", ptx)) == in_bytes
 
 

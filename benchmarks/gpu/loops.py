@@ -87,7 +87,7 @@ def parse(listing: str, is_amd: bool) -> list[Instruction]:
 
 def innermost_loops(graph: nx.DiGraph, code: list[Instruction]) -> list[tuple[int, nx.DiGraph]]:
     """The head of each loop that has products and no such loop inside, and its body without the edges to the head."""
-    found = []
+    found: list[tuple[int, nx.DiGraph]] = []
     for members in nx.strongly_connected_components(graph):
         if len(members) > 1 and any(code[at].multiplies for at in members):
             head = min(at for at in members if not members.issuperset(graph.predecessors(at)))

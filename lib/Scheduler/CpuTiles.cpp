@@ -29,12 +29,12 @@ struct Work {
   Indices indices;
   SmallVector<Expr> loops;
   double cyclesPerVector = 0;
-  Expr tensor;                  // Access
-  SmallVector<Expr> subscripts; // Access
-  bool isSecondPass = false;    // Access
-  bool isReadInPlace = false;   // Access: a factor whose rows are summed over needs no packing
-  bool isProduct = false;       // Reduction: both factors vary along the sum
-  Indices kept, lhs, rhs;       // Reduction; a sum of products has factors
+  Expr tensor;                   // Access
+  SmallVector<Expr> subscripts;  // Access
+  bool isSecondPass = false;     // Access
+  bool isReadInPlace = false;    // Access: a factor whose rows are summed over needs no packing
+  bool staysInRegisters = false; // Pointwise, and the terms of a Reduction
+  Indices kept, lhs, rhs;        // Reduction; a sum of products has factors
 };
 
 double cyclesOf(Kind kind) {
@@ -138,6 +138,21 @@ private:
     add(store.getValue(), loops);
   }
 
+  /// A term of two reads that each lack an index, as in a table of distances, is never formed whole either.
+  static void blockLikeProduct(Work &reduction, MutableArrayRef<Work> parts) {
+    auto reads = llvm::to_vector(llvm::make_pointer_range(
+        llvm::make_filter_range(parts, [](const Work &part) { return part.type != Work::Pointwise; })));
+    if (reads.size() != 2 || !llvm::all_of(reads, [&](const Work *read) {
+          return read->type == Work::Access && read->indices.size() < reduction.indices.size();
+        }))
+      return;
+    reduction.lhs = reads[0]->indices;
+    reduction.rhs = reads[1]->indices;
+    reduction.staysInRegisters = true;
+    for (Work &part : parts)
+      part.staysInRegisters = part.type == Work::Pointwise;
+  }
+
   Indices addReduction(Kind kind, Expr term, ArrayRef<Expr> binders, ArrayRef<Expr> loops) {
     Work work{Work::Reduction, indicesOf(term), SmallVector<Expr>(loops)};
     work.kept = work.indices;
@@ -147,7 +162,7 @@ private:
     if (kind == Kind::Sum && term.is(Kind::Mul)) {
       work.lhs = indicesOf(term.operand(0));
       work.rhs = indicesOf(term.operand(1));
-      work.isProduct =
+      work.staysInRegisters =
           llvm::any_of(binders, [&](Expr e) { return work.lhs.contains(e) && work.rhs.contains(e); });
       size_t first = works.size();
       add(term.operand(0), loops);
@@ -156,7 +171,9 @@ private:
         inner.isReadInPlace |= inner.loops == loops && !inner.subscripts.empty() && work.lhs != work.rhs &&
                                llvm::is_contained(binders, inner.subscripts.back());
     } else {
+      size_t first = works.size();
       add(term, loops);
+      blockLikeProduct(work, MutableArrayRef(works).drop_front(first));
     }
     return works.emplace_back(std::move(work)).kept;
   }
@@ -316,7 +333,10 @@ private:
       least = std::min(least, step * vectorsOf(work.indices, along, extents) +
                                   reload * vectorsOf(work.kept, along, extents));
     }
-    return least;
+    // A matrix product contracts one axis, and leaves any other to a second pass.
+    auto isSummed = [&](Expr index) { return !work.kept.contains(index) && extents.lookup(index) > 1; };
+    bool isMatrix = work.lhs.size() < work.indices.size() && work.rhs.size() < work.indices.size();
+    return least * (work.staysInRegisters && isMatrix && llvm::count_if(work.indices, isSummed) > 1 ? 2 : 1);
   }
 
   /// A loop of one trip is no loop, and lets the work out of those around it too.
@@ -336,6 +356,7 @@ private:
       double once = kOperationCost, bytes = pointsOf(work.indices, extents) * realBytes;
       if (work.type == Work::Pointwise) {
         double vectors = vectorsOf(work.indices, work.indices.getArrayRef(), extents);
+        bytes *= !work.staysInRegisters;
         once += vectors * (work.cyclesPerVector + (bytes > device.cpu->l1Bytes ? 0.5 : 0));
       } else if (work.type == Work::Access) {
         once += accessCycles(work, extents);
@@ -344,8 +365,7 @@ private:
           bytes *= work.isReadInPlace ? 0.5 : 2;
       } else {
         once += reductionCycles(work, extents);
-        // A factor that does not vary along the sum leaves the whole term to be formed.
-        if (work.isProduct)
+        if (work.staysInRegisters)
           bytes = pointsOf(work.kept, extents) * realBytes;
       }
       footprints[work.loops.size() > parallel.size() ? work.loops[parallel.size()] : Expr()] += bytes;

@@ -14,6 +14,7 @@ from common import LABELS, PROBLEMS, Pool, as_lines, call, parser_for, read_pool
 
 NEAR_ENOUGH = 0.95
 REPLAYED_TRIALS = 64
+RACE_ROUNDS = 41
 
 
 def race(tools: Path, pool: Pool, model: Path) -> dict[str, float]:
@@ -37,7 +38,8 @@ def race(tools: Path, pool: Pool, model: Path) -> dict[str, float]:
             "tune 32": [Path(winner.name).read_text()],
         }
     entrants = [schedule for schedules in contenders.values() for schedule in schedules]
-    medians = json.loads(call(tools / "nautilus-tune", "race", *problem, "--schedules=-", given=json.dumps(entrants)))
+    flags = ["--schedules=-", "--rounds", RACE_ROUNDS]
+    medians = json.loads(call(tools / "nautilus-tune", "race", *problem, *flags, given=json.dumps(entrants)))
     seconds = dict(zip(entrants, medians, strict=True))
     best = {name: min(seconds[each] for each in schedules) for name, schedules in contenders.items()}
     shares = {name: best["pool"] / time for name, time in best.items() if name != "pool"}

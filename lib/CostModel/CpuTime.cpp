@@ -56,9 +56,14 @@ double productCycles(const KernelWork::Product &product, const CpuFacts &cpu, in
   return kNestCycles + least * pointsIn(product.left) * pointsIn(product.right) * pointsIn(product.batch);
 }
 
-double reductionCycles(const KernelWork::Reduction &reduction, int64_t lanes) {
+double reductionCycles(const KernelWork::Reduction &reduction, const CpuFacts &cpu, int64_t lanes) {
   double results = pointsIn(reduction.kept), points = results * pointsIn(reduction.reduced);
-  return kNestCycles +
+  // With two kept axes, each block of rows reads one panel of columns again.
+  double panelBytes = 0;
+  if (reduction.kept.size() > 1)
+    panelBytes = pointsIn(reduction.reduced) * cpu.vectorBytes *
+                 std::min<double>(4, llvm::divideCeil(*llvm::min_element(reduction.kept), lanes));
+  return kNestCycles + (panelBytes > cpu.l1Bytes ? 0.5 * points / lanes : 0) +
          std::min(vectorsIn(points, reduction.kept, lanes),
                   0.75 * vectorsIn(points, reduction.reduced, lanes) + results * kAcrossLanesCycles);
 }
@@ -83,9 +88,12 @@ double accessCycles(const KernelWork::Access &access, const KernelWork &work, co
   double far = staysNear ? std::min(1.0, access.tensorBytes / std::max(requested, 1.0)) : 1;
   double cycles = boxes * kNestCycles + requested / kNearRate + rows * kRowCycles +
                   far * (requested * std::sqrt(lines) / kFarRate + rows * kFarRowCycles);
+  // A line is fetched before it is written, and then written back.
+  if (access.isStore)
+    cycles += 2 * far * requested / kFarRate;
   // A box over an edge is copied first.
   cycles += access.overhanging * requested / device.cpu->vectorBytes *
-            (1 + roundTripCycles(access.bytes, *device.cpu));
+            (1 + roundTripCycles(access.bytes, *device.cpu)) / 2;
   if (access.tensorBytes > device.lastCacheBytes / 4.0)
     cycles += bytesBeyond(device.lastCacheBytes, access, work) / kMemoryRate;
   return cycles;
@@ -109,7 +117,7 @@ KernelEstimate estimateOnCpu(const KernelWork &work, const Device &device) {
     e.overhead += operation.runs * (operation.isTranscendental ? 4 * kNestCycles : 1.5);
   }
   for (const KernelWork::Reduction &reduction : work.reductions)
-    e.reductions += reduction.runs * reductionCycles(reduction, lanes);
+    e.reductions += reduction.runs * reductionCycles(reduction, cpu, lanes);
   double memoryBytes = 0;
   for (const KernelWork::Access &access : work.accesses) {
     e.copies += accessCycles(access, work, device) / work.tasks;

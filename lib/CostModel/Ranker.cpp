@@ -117,7 +117,8 @@ Ranker Ranker::train(llvm::ArrayRef<RankedGroup> groups, Scope scope, llvm::Stri
                              {"seed", "1"},
                              {"seed_per_iteration", "1"}})
     check(XGBOOST(XGBoosterSetParam)(booster, name, value));
-  for (int round = 0; round < (general ? 120 : 30); ++round)
+  // More trees fit the training families better, and send a search of another family further astray.
+  for (int round = 0; round < (general ? 50 : 30); ++round)
     check(XGBOOST(XGBoosterUpdateOneIter)(booster, round, matrix.get()));
   check(XGBOOST(XGBoosterSetAttr)(booster, "features", llvm::join(featureNames(), " ").c_str()));
   check(XGBOOST(XGBoosterSetAttr)(booster, "provenance", provenance.str().c_str()));

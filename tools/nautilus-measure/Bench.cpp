@@ -11,6 +11,9 @@
 
 namespace nautilus::measure {
 
+static constexpr int kFirstPaces = 8;
+static constexpr double kSampleSeconds = 2e-3;
+
 static std::unique_ptr<Machine> openMachine(const std::string &target, bool onGpu, int threads) {
   std::unique_ptr<Machine> machine = onGpu ? openGpuFor(target) : openCpu(threads);
   if (!machine)
@@ -40,8 +43,10 @@ Bench::Bench(std::vector<std::string> given, const Message &baseline) : outline(
     const double *own = &numbers[kFirstLeeway + 3 * i];
     leeways.push_back({own[0], own[1], own[2]});
   }
-  Loaded loaded(baseline.bytes, *this);
-  expected = runOnce(loaded);
+  pacer.emplace(baseline.bytes, *this);
+  expected = runOnce(*pacer);
+  for (int i = 0; i < kFirstPaces; ++i)
+    pace();
 }
 
 std::string Bench::machineName() const {
@@ -108,21 +113,36 @@ std::string Bench::check(Loaded &loaded) {
   return "";
 }
 
+double Bench::pace() {
+  const double seconds = sample(*pacer, kSampleSeconds);
+  quietSeconds = std::min(quietSeconds, seconds);
+  return seconds / quietSeconds;
+}
+
+/// Disturbances only add time, so the least counts. A shared machine can be slow for seconds on end, which
+/// the baseline shows; a candidate that might be good then gets more chances.
 Message Bench::time(const std::string &module, double bestSeconds) {
-  // Disturbances only add time, so the least counts. One that is well behind gets fewer chances.
-  constexpr double kSampleSeconds = 2e-3, kBehind[] = {2.5, 1.6, 1.3, 1.15};
+  constexpr double kQuiet = 1.05, kBehind[] = {2.5, 1.6, 1.3, 1.15};
+  constexpr size_t kMostSamples = 16;
   Loaded loaded(module, *this);
   if (std::string how = check(loaded); !how.empty())
     return {"wrong", how};
-  double least = loaded.seconds;
-  for (double factor : kBehind)
-    if (least < factor * bestSeconds || least < kSampleSeconds)
-      least = std::min(least, sample(loaded, kSampleSeconds));
-  return {"timed", "", {least}};
+  double least = loaded.seconds, slowness = 1;
+  std::vector<double> corrected;
+  for (size_t quiet = 0; quiet < std::size(kBehind) && corrected.size() < kMostSamples;
+       quiet += slowness < kQuiet) {
+    if (least / slowness >= kBehind[quiet] * bestSeconds && least >= kSampleSeconds)
+      break;
+    least = std::min(least, sample(loaded, kSampleSeconds));
+    slowness = pace();
+    corrected.push_back(loaded.seconds / slowness);
+  }
+  std::ranges::sort(corrected);
+  return {"timed", "", {corrected.size() > 2 ? std::min(least, corrected[corrected.size() / 2]) : least}};
 }
 
 std::vector<Message> Bench::race(const std::vector<std::string> &modules, size_t rounds) {
-  constexpr double kSampleSeconds = 5e-3;
+  constexpr double kTurnSeconds = 5e-3;
   std::list<Loaded> entrants;
   std::vector<Message> answers;
   for (const std::string &module : modules) {
@@ -132,7 +152,7 @@ std::vector<Message> Bench::race(const std::vector<std::string> &modules, size_t
   for (size_t round = 0; round < rounds; ++round) {
     Message *answer = answers.data();
     for (Loaded &loaded : entrants)
-      (answer++)->numbers.push_back(sample(loaded, kSampleSeconds));
+      (answer++)->numbers.push_back(sample(loaded, kTurnSeconds));
   }
   for (Message &answer : answers) {
     std::ranges::sort(answer.numbers);

@@ -5,6 +5,8 @@
 #include "nautilus/Runtime/Executable.h"
 #include "nautilus/Tuning/Protocol.h"
 
+#include <cmath>
+
 namespace nautilus::measure {
 
 /// One problem's tensors on a machine, and the results that every candidate must give.
@@ -30,6 +32,8 @@ private:
   std::string check(Loaded &loaded);
   /// The mean of enough calls to fill that long.
   double sample(Loaded &loaded, double leastSeconds);
+  /// How much slower than at its best the baseline runs just now.
+  double pace();
 
   std::unique_ptr<Machine> machine;
   bool usesThreadClock = false;
@@ -40,6 +44,8 @@ private:
   int64_t workspaceBytes = -1;
   std::vector<std::string> expected;
   std::vector<Leeway> leeways;
+  std::optional<Loaded> pacer;
+  double quietSeconds = INFINITY;
 };
 
 } // namespace nautilus::measure

@@ -21,7 +21,7 @@ struct MeasureOptions {
   reference::Inputs inputs;
   /// By result. One that is left out has that of the narrowest type among it and the parameters.
   std::map<std::string, Tolerance> tolerances;
-  size_t raceRounds = 11;
+  size_t raceRounds = 21;
 };
 
 /// Compiles candidates, and has a worker run them at the typical sizes. Their results must match those of the

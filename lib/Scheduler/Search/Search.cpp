@@ -4,7 +4,7 @@
 
 namespace nautilus {
 
-static constexpr size_t kParents = 8, kChildren = 48, kFinalists = 4, kFewestToLearnFrom = 4;
+static constexpr size_t kParents = 8, kChildren = 48, kFinalists = 8, kFewestToLearnFrom = 4;
 static constexpr int kFirstGenerations = 8, kLaterGenerations = 2;
 /// Past so many for each measurement of the budget, little of what is left compiles.
 static constexpr size_t kMostRefusals = 4;

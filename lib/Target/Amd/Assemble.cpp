@@ -17,7 +17,7 @@
 
 namespace nautilus {
 
-/// LLVM has no other way to steer these passes.
+/// LLVM has no other way to steer its back end.
 static void setFlag(llvm::StringRef name, llvm::StringRef value) {
   if (llvm::cl::Option *flag = llvm::cl::getRegisteredOptions().lookup(name))
     flag->addOccurrence(0, name, value);
@@ -30,9 +30,8 @@ static std::unique_ptr<llvm::TargetMachine> machineFor(const GpuFacts &gpu) {
     LLVMInitializeAMDGPUTarget();
     LLVMInitializeAMDGPUTargetMC();
     LLVMInitializeAMDGPUAsmPrinter();
-    // Either would make a loop copy its accumulators on every trip.
+    // That would make a loop copy its accumulators on every trip.
     setFlag("amdgpu-codegenprepare-break-large-phis", "false");
-    setFlag("structurizecfg-skip-uniform-regions", "true");
     std::string error;
     return llvm::TargetRegistry::lookupTarget(triple, error);
   }();
@@ -105,8 +104,10 @@ mlir::FailureOr<Variant> assembleForAmd(ProgramOp program, Listings listings) {
   module->addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", 500);
   for (const Launch &launch : variant->launches)
     markKernel(*module->getFunction(launch.kernel), launch, gpu);
+  // A loop that tests at its top would have its carried values copied when the back end structures it.
   runLlvmPasses(*module, *machine,
-                "function(lower-expect,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse,adce),"
+                "function(lower-expect,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+                "loop(loop-rotate),simplifycfg,early-cse,adce),"
                 "amdgpu-attributor");
   llvm::raw_string_ostream(variant->assembly) << *module;
   if (listings.llvm)

@@ -1,18 +1,16 @@
 // LLVM IR to an object, and by lld to a code object.
 #include "../Gpu/Tools.h"
+#include "../Llvm.h"
 
 #include "nautilus/Analysis/Program.h"
 #include "nautilus/Target/Gpu.h"
 
 #include "llvm/BinaryFormat/MsgPackDocument.h"
-#include "llvm/IR/LegacyPassManager.h"
-#include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Object/ELF.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/TargetSelect.h"
-#include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
 namespace nautilus {
@@ -55,18 +53,6 @@ static void markKernel(llvm::Function &function, const Launch &launch, const Gpu
     function.addFnAttr("amdgpu-waves-per-eu", "2,2");
 }
 
-/// Code generation changes the module, so it is given a copy.
-static std::string generate(const llvm::Module &module, llvm::TargetMachine &machine,
-                            llvm::CodeGenFileType type) {
-  std::unique_ptr<llvm::Module> copy = llvm::CloneModule(module);
-  llvm::SmallString<0> code;
-  llvm::raw_svector_ostream out(code);
-  llvm::legacy::PassManager passes;
-  if (!machine.addPassesToEmitFile(passes, out, nullptr, type))
-    passes.run(*copy);
-  return code.str().str();
-}
-
 /// Registers and spills, from the notes that the driver reads too.
 static void readNotes(llvm::StringRef object, Variant &variant) {
   auto file = llvm::cantFail(llvm::object::ELF64LEFile::create(object));
@@ -94,13 +80,11 @@ static void readNotes(llvm::StringRef object, Variant &variant) {
 mlir::FailureOr<Variant> assembleForAmd(ProgramOp program, Listings listings) {
   const GpuFacts &gpu = *deviceOf(program).gpu;
   mlir::FailureOr<Variant> variant = describeVariant(program);
+  std::unique_ptr<llvm::TargetMachine> machine = machineFor(gpu);
   llvm::LLVMContext context;
-  std::unique_ptr<llvm::Module> module = translateToLlvm(program, context);
+  std::unique_ptr<llvm::Module> module = translateFor(*machine, program, context);
   if (mlir::failed(variant) || !module)
     return mlir::failure();
-  std::unique_ptr<llvm::TargetMachine> machine = machineFor(gpu);
-  module->setTargetTriple(machine->getTargetTriple());
-  module->setDataLayout(machine->createDataLayout());
   module->addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", 500);
   for (const Launch &launch : variant->launches)
     markKernel(*module->getFunction(launch.kernel), launch, gpu);
@@ -113,9 +97,10 @@ mlir::FailureOr<Variant> assembleForAmd(ProgramOp program, Listings listings) {
   if (listings.llvm)
     *listings.llvm = variant->assembly;
   if (listings.assembly)
-    *listings.assembly = generate(*module, *machine, llvm::CodeGenFileType::AssemblyFile);
+    *listings.assembly =
+        generateCode(*llvm::CloneModule(*module), *machine, llvm::CodeGenFileType::AssemblyFile);
 
-  std::string object = generate(*module, *machine, llvm::CodeGenFileType::ObjectFile);
+  std::string object = generateCode(*module, *machine, llvm::CodeGenFileType::ObjectFile);
   if (object.empty())
     return program.emitError("this build of LLVM cannot write code for AMD's GPUs");
   readNotes(object, *variant);

@@ -1,17 +1,9 @@
-// What the assemblers of both vendors need: LLVM's passes, and programs that run as child processes.
+// Assemblers and linkers, which run as child processes.
 #pragma once
 
 #include "mlir/IR/Location.h"
 
-namespace llvm {
-class Module;
-class TargetMachine;
-} // namespace llvm
-
 namespace nautilus {
-
-/// `pipeline` is written as for `opt -passes`.
-void runLlvmPasses(llvm::Module &module, llvm::TargetMachine &machine, llvm::StringRef pipeline);
 
 struct ToolResult {
   bool succeeded = false;

@@ -1,5 +1,5 @@
 // NVVM to PTX, and PTX to a cubin.
-#include "../Gpu/Tools.h"
+#include "../Llvm.h"
 #include "Ptxas.h"
 
 #include "nautilus/Analysis/Program.h"
@@ -8,11 +8,8 @@
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
-#include "llvm/IR/LegacyPassManager.h"
-#include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
-#include "llvm/Target/TargetMachine.h"
 
 namespace nautilus {
 
@@ -51,13 +48,11 @@ static void markConvergent(llvm::Module &module) {
 mlir::FailureOr<Variant> assembleForNvidia(ProgramOp program, Listings listings) {
   const GpuFacts &gpu = *deviceOf(program).gpu;
   mlir::FailureOr<Variant> variant = describeVariant(program);
+  std::unique_ptr<llvm::TargetMachine> machine = machineFor(gpu);
   llvm::LLVMContext context;
-  std::unique_ptr<llvm::Module> module = translateToLlvm(program, context);
+  std::unique_ptr<llvm::Module> module = translateFor(*machine, program, context);
   if (mlir::failed(variant) || !module)
     return mlir::failure();
-  std::unique_ptr<llvm::TargetMachine> machine = machineFor(gpu);
-  module->setTargetTriple(machine->getTargetTriple());
-  module->setDataLayout(machine->createDataLayout());
   markConvergent(*module);
   // Loops were shaped on tiles, and ptxas schedules. Hoisting and unrolling here would only cost registers.
   runLlvmPasses(*module, *machine,
@@ -65,13 +60,9 @@ mlir::FailureOr<Variant> assembleForNvidia(ProgramOp program, Listings listings)
   if (listings.llvm)
     llvm::raw_string_ostream(*listings.llvm) << *module;
 
-  llvm::SmallString<0> ptx;
-  llvm::raw_svector_ostream out(ptx);
-  llvm::legacy::PassManager passes;
-  if (machine->addPassesToEmitFile(passes, out, nullptr, llvm::CodeGenFileType::AssemblyFile))
+  variant->assembly = generateCode(*module, *machine, llvm::CodeGenFileType::AssemblyFile);
+  if (variant->assembly.empty())
     return program.emitError("this build of LLVM cannot write PTX");
-  passes.run(*module);
-  variant->assembly = ptx.str();
   if (listings.assembly)
     *listings.assembly = variant->assembly;
   if (mlir::failed(nvidia::runPtxas(*variant, gpu, program.getLoc())))

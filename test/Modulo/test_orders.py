@@ -41,7 +41,9 @@ def check(done):
     report = json.loads(done.stdout)
     assert report["variant"] == "aligned"
     assert all(result["verified"] for result in report["results"])
-    assert [warning for warning in report["warnings"] if "is predicted to need" not in warning] == []
+    assert [warning for warning in report["warnings"] if "is predicted to need" not in warning] == [], Path(
+        done.args[done.args.index("--schedule") + 1]
+    ).read_text()
     return report
 
 
@@ -100,6 +102,11 @@ def test_a_random_walk_among_the_accepted_orders(run, flags, spec):
         check(done)
         places, accepted = moved, accepted + 1
     assert accepted >= 4
+
+
+def test_a_late_wait_for_a_finished_product(run, flags):
+    order = "product.j@1 product.d product.e wait.d after.d wait.e after.e wait.j@1 after.e.2 pack.j"
+    check(run(*flags("three", order, slots=4), "--verify", "--json"))
 
 
 def test_the_usual_order_expands_as_on_paper(run, flags):

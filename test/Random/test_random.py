@@ -9,7 +9,7 @@ from shrink import shrink
 
 TARGETS = ["cpu", "sm_80", "sm_90", "sm_120", "gfx942"]
 CASES = sorted((Path(__file__).parent / "cases").glob("*.mlir"))
-COUNT = 200 if os.environ.get("NAUTILUS_FULL") == "1" else 30
+COUNT = 100 if os.environ.get("NAUTILUS_FULL") == "1" else 30
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -148,9 +148,24 @@ private:
     });
   }
 
+  /// The most products that may be running here, by the block's last wait. A wait that allows more makes
+  /// ptxas serialise them all.
+  int64_t mostRunning() const {
+    int64_t issued = 0;
+    for (Operation &op :
+         llvm::reverse(llvm::make_range(b.getInsertionBlock()->begin(), b.getInsertionPoint()))) {
+      if (auto wait = dyn_cast<simt::WaitOp>(op))
+        return int64_t(wait.getPending()) + issued;
+      if (isa<scf::ForOp, scf::IfOp>(op))
+        break;
+      issued += isa<simt::ProductOp>(op);
+    }
+    return INT64_MAX;
+  }
+
   /// Neighbouring waits become one.
   void emitWaits(ArrayRef<const Node *> waits, int64_t step, Known &known, bool leavesRunning) {
-    int64_t pending = INT64_MAX;
+    int64_t pending = mostRunning();
     SmallVector<Instance> finished;
     SmallVector<Value> running;
     for (const Node *node : waits) {

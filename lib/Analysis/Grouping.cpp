@@ -40,8 +40,7 @@ Exprs footprintOf(const Definitions &definitions, Expr read, function_ref<bool(E
 Exprs indicesOf(Expr member) {
   Exprs indices;
   for (Expr subscript : member.subscripts())
-    for (Expr index : llvm::make_first_range(linearFormOf(subscript).terms))
-      indices.push_back(index);
+    llvm::append_range(indices, llvm::make_first_range(linearFormOf(subscript).terms));
   return indices;
 }
 

@@ -12,6 +12,19 @@ namespace fs = llvm::sys::fs;
 
 namespace nautilus {
 
+/// LLVM's `writeToOutput` would install signal handlers in the process.
+static std::error_code write(StringRef path, StringRef contents) {
+  std::error_code error;
+  llvm::raw_fd_ostream out(path, error);
+  if (error)
+    return error;
+  out << contents;
+  out.close();
+  error = out.error();
+  out.clear_error();
+  return error;
+}
+
 static std::string contentsOf(const Twine &path) {
   auto file = llvm::MemoryBuffer::getFile(path);
   return file ? (*file)->getBuffer().str() : "";
@@ -29,12 +42,9 @@ FailureOr<ToolResult> runTool(StringRef program, ArrayRef<StringRef> arguments, 
 
   std::string source = (folder + "/" + inputName).str(), output = (folder + "/output").str(),
               log = (folder + "/log").str(), problem;
-  if (llvm::Error error = llvm::writeToOutput(source, [&](raw_ostream &out) {
-        out << input;
-        return llvm::Error::success();
-      }))
-    return emitError(where) << "cannot write the input for " << name << ": "
-                            << llvm::toString(std::move(error)) << "; set TMPDIR";
+  if (std::error_code error = write(source, input))
+    return emitError(where) << "cannot write the input for " << name << ": " << error.message()
+                            << "; set TMPDIR";
   SmallVector<StringRef> command = {program};
   llvm::append_range(command, arguments);
   command.append({source, "-o", output});

@@ -12,11 +12,21 @@ if(CCACHE)
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
 endif()
 
+set(NAUTILUS_MLIR MLIR)
+set(NAUTILUS_LLVM LLVM)
+if(NAUTILUS_STATIC_LLVM)
+  # By path, since their CMake targets would bring in the shared libraries.
+  file(GLOB NAUTILUS_MLIR ${LLVM_LIBRARY_DIR}/libMLIR*.a)
+  file(GLOB NAUTILUS_LLVM ${LLVM_LIBRARY_DIR}/libLLVM*.a)
+  list(APPEND NAUTILUS_LLVM libz.a libzstd.a)
+  add_link_options(LINKER:--gc-sections,--exclude-libs,ALL)
+endif()
+
 # What a user of MLIR needs. Its headers take 25 s a file, so all such code shares one precompiled header.
 add_library(NautilusMlir INTERFACE)
 target_include_directories(NautilusMlir SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 target_compile_options(NautilusMlir INTERFACE "SHELL:-Xclang -fno-pch-timestamp" -fpch-instantiate-templates)
-target_link_libraries(NautilusMlir INTERFACE MLIR LLVM)
+target_link_libraries(NautilusMlir INTERFACE ${NAUTILUS_MLIR} ${NAUTILUS_LLVM})
 
 add_library(NautilusPrecompiled OBJECT ${PROJECT_SOURCE_DIR}/cmake/Precompiled.cpp)
 target_link_libraries(NautilusPrecompiled PRIVATE NautilusMlir)

@@ -7,7 +7,7 @@ venv=$root/.venv
 jobs=${NAUTILUS_JOBS:-$(nproc)}
 
 build_packages=(clang-22 lld-22 llvm-22-dev libmlir-22-dev mlir-22-tools cmake ninja-build ccache libgtest-dev libz3-dev
-                libsqlite3-dev libxgboost-dev python3 python3-venv)
+                libdlpack-dev libsqlite3-dev libxgboost-dev libzstd-dev python3 python3-dev python3-venv zlib1g-dev)
 lint_packages=(clang-format-22 clang-tidy-22 libclang-22-dev git)
 test_packages=(llvm-22-tools g++)
 

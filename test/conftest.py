@@ -1,11 +1,11 @@
-import os
 import subprocess
-from pathlib import Path
+import sys
 
 import pytest
+from places import BUILD
 
-ROOT = Path(__file__).resolve().parents[1]
-BUILD = Path(os.environ.get("NAUTILUS_BUILD", ROOT / "build"))
+# Where the build lays out the Python package.
+sys.path.insert(0, str(BUILD / "python"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,7 +1,7 @@
 """Times Nautilus and its peers in turn, on the same inputs and threads, and prints Markdown tables.
 
 A ratio is the fastest peer's time over ours: the median over the rounds, then the least and the greatest.
-docs/cpu.md says how to set up the peers.
+docs/figures.md says how to set up the peers.
 """
 
 import argparse

@@ -38,7 +38,7 @@ def flex(q: Tensor, k: Tensor, v: Tensor, causal: bool = False, mask: Any = None
     torch.compiler.reset()
     mask = is_past if causal else mask
     blocks = mask and create_block_mask(mask, q.shape[0], None, q.shape[2], k.shape[2], q.device)
-    compiled = torch.compile(flex_attention, dynamic=False)
+    compiled: Any = torch.compile(flex_attention, dynamic=False)
     return functools.partial(compiled, q, k, v, score, blocks, enable_gqa=q.shape[1] != k.shape[1])
 
 
@@ -125,6 +125,7 @@ ATTENTION: dict[str, Peer] = {"cuDNN": cudnn, "FlexAttention": flex, "Triton": t
 PEERS: dict[str, dict[str, Peer]] = {
     "attention": ATTENTION,
     "attention/causal_gqa": {name: heads_second(peer, causal=True) for name, peer in ATTENTION.items()},
+    "attention/causal_f16": {name: functools.partial(peer, causal=True) for name, peer in ATTENTION.items()},
     "attention/vision": {"cuDNN": packed(cudnn), "FlexAttention": packed(flex)},
     "attention/alibi": {"FlexAttention": alibi},
     "attention/window_softcap": {"FlexAttention": window_softcap},

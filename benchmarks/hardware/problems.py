@@ -29,6 +29,22 @@ def product(m: int, n: int, k: int, swept: bool = False) -> Problem:
     return Problem("matmul/plain", {"M": m, "N": n, "K": k}, 2 * m * n * k, swept)
 
 
+# Each model's attention, with its heads.
+ARCHITECTURES = {
+    "Llama 2 7B": ("attention/causal_f16", {"H": 32, "G": 32, "D": 128}),
+    "Qwen2 7B": ("attention/causal_f16", {"H": 28, "G": 4, "D": 128}),
+    "Qwen3 8B": ("attention/causal_f16", {"H": 32, "G": 8, "D": 128}),
+    "GLM-4 9B": ("attention/causal_f16", {"H": 32, "G": 2, "D": 128}),
+    "ViT-L": ("attention", {"H": 16, "D": 64}),
+}
+
+
+def of_model(example: str, heads: dict[str, int], batch: int, length: int) -> Problem:
+    sizes, flops = heads | {"B": batch, "S": length}, 4 * batch * heads["H"] * length**2 * heads["D"]
+    return Problem(example, sizes, flops // 2) if "G" in heads else Problem(example, sizes | {"T": length}, flops)
+
+
+GRID = [of_model(*model, batch, 1024 << n) for model in ARCHITECTURES.values() for batch in (1, 8) for n in range(6)]
 BOTH = (False, True)
 VARIANTS = ("alibi", "window_softcap", "bias_padding", "documents", "sinks", "rotary")
 PROBLEMS = [
@@ -55,4 +71,5 @@ PROBLEMS = [
     *(Problem(f"attention/{name}", {}) for name in VARIANTS),
     *(Problem(f"matmul/{name}", {}) for name in ("cross_entropy", "nearest")),
     Problem("models/decoder_layer", {}),
+    *GRID,
 ]

@@ -49,7 +49,8 @@ static bool isWorthAligning(Expr tensor, ProgramOp program) {
 }
 
 Alignment alignmentOf(Expr tensor, ProgramOp program) {
-  Alignment alignment{!isParameter(tensor, program), bytesOf(tensor.element())};
+  const bool isInput = isParameter(tensor, program);
+  Alignment alignment{!isInput, isInput && deviceOf(program).cpu ? 1 : bytesOf(tensor.element())};
   if (!program.getAligned() || tensor.shape().empty())
     return alignment;
   alignment.contiguousRows = true;

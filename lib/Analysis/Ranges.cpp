@@ -1,6 +1,7 @@
 #include "nautilus/Analysis/Ranges.h"
 
 #include "nautilus/Analysis/LinearForm.h"
+#include "nautilus/Analysis/Radix.h"
 
 #include "llvm/Support/MathExtras.h"
 
@@ -223,7 +224,8 @@ bool isProvablyNonNegative(Expr integer) {
 bool isProvablyInside(Expr subscript, Expr dimension) {
   if (subscript.is(Kind::Index) && subscript.bound() == dimension)
     return true;
-  return isProvablyNonNegative(subscript) && isProvablyLess(subscript, dimension);
+  return (isProvablyNonNegative(subscript) && isProvablyLess(subscript, dimension)) ||
+         (subscript.contains(Kind::Size) && isInsideByDigits(subscript, dimension));
 }
 
 } // namespace nautilus

@@ -1,5 +1,6 @@
 #include "nautilus/Analysis/Simplify.h"
 
+#include "nautilus/Analysis/Radix.h"
 #include "nautilus/Analysis/Ranges.h"
 
 #include <cmath>
@@ -75,6 +76,8 @@ static Expr foldQuotient(Expr node) {
   bool isMod = node.is(Kind::Mod);
   if (isProvablyInside(a, b))
     return isMod ? promote(a, Domain::Int) : integerLike(a, 0);
+  if (std::optional<Digits> digits = b.isConstant() ? std::nullopt : digitsOf(a, b))
+    return isMod ? digits->low : digits->high;
   int64_t c = b.asInteger().value_or(-1);
   if (c == 0 || (c == 1 && isMod))
     return integerLike(a, 0);
@@ -117,10 +120,15 @@ static Expr foldInteger(Expr node) {
     LinearForm form = linearFormOf(node);
     // c * (x floordiv c) + x mod c is x.
     for (auto [atom, coefficient] : SmallVector<std::pair<Expr, int64_t>>(form.terms.getArrayRef())) {
-      int64_t c = atom.is(Kind::Mod) ? atom.operand(1).asInteger().value_or(0) : 0, multiple = 0;
-      if (c <= 0 || llvm::MulOverflow(c, coefficient, multiple))
+      if (!atom.is(Kind::Mod))
         continue;
-      Expr quotient = Expr::apply(Kind::FloorDiv, atom.operands());
+      Expr quotient = Expr::apply(Kind::FloorDiv, atom.operands()), radix = atom.operand(1);
+      int64_t c = radix.asInteger().value_or(0), multiple = coefficient;
+      if (!radix.isConstant() && isPositiveAt(atom.operand(0), radix))
+        quotient = Expr::apply(Kind::Mul, {quotient, radix});
+      else if (c <= 0 || llvm::MulOverflow(c, coefficient, multiple))
+        continue;
+
       if (form.coefficientOf(quotient) != multiple || form.coefficientOf(atom) != coefficient)
         continue;
       form.terms.erase(atom);
@@ -213,6 +221,14 @@ static Expr foldWhere(Expr node) {
   Expr condition = node.operand(0), a = node.operand(1), b = node.operand(2);
   if (std::optional<double> value = condition.asReal())
     return promote(*value != 0 ? a : b, node.domain());
+  // A broadcast of a dynamic size: where(N == 1, 0, i), for i < N, is i.
+  if (condition.is(Kind::Equal) && condition.operand(0).is(Kind::Size) && condition.operand(1).asInteger() &&
+      a.asInteger() && b.domain() == Domain::Int) {
+    Expr then = rewriteNodes(
+        b, [&](Expr part) { return part == condition.operand(0) ? condition.operand(1) : part; });
+    if (rangeOf(then).within({*a.asInteger(), *a.asInteger()}))
+      return b;
+  }
   if (a.is(Kind::Where) && a.operand(0) == condition)
     a = promote(a.operand(1), a.domain());
   if (b.is(Kind::Where) && b.operand(0) == condition)

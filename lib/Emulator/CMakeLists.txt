@@ -8,7 +8,7 @@ add_library(NautilusEmulatorCore OBJECT ${core})
 add_library(NautilusEmulator SHARED ${nvidia})
 add_library(NautilusAmdEmulator SHARED ${amd})
 target_link_libraries(NautilusEmulator PRIVATE NautilusEmulatorCore)
-target_link_libraries(NautilusAmdEmulator PRIVATE NautilusEmulatorCore LLVM)
+target_link_libraries(NautilusAmdEmulator PRIVATE NautilusEmulatorCore ${NAUTILUS_LLVM})
 target_include_directories(NautilusAmdEmulator SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
 foreach(target NautilusEmulatorCore NautilusEmulator NautilusAmdEmulator)

@@ -34,7 +34,9 @@ Call::Call(Executable &executable) : executable(executable) {}
 void Call::place(const Buffer &buffer, const TensorView &view) {
   if (!view.strides.empty() && view.strides.size() != buffer.shape.size())
     throw InputError("'" + buffer.name + "' needs a stride for each dimension, or none");
-  if (reinterpret_cast<uintptr_t>(view.data) % bytesOf(buffer.element))
+  const bool takesAnyAddress =
+      buffers.size() < executable.outline.inputs.size() && executable.machine.kind() == Machine::Kind::Cpu;
+  if (!takesAnyAddress && reinterpret_cast<uintptr_t>(view.data) % bytesOf(buffer.element))
     throw InputError("the address of '" + buffer.name + "' is no multiple of its element's size");
   buffers.push_back({view.data, extents.size()});
   for (size_t d = 0; d < buffer.shape.size(); ++d) {

@@ -9,9 +9,6 @@ namespace nautilus {
 /// A handle that is destroyed with its owner.
 using Owned = std::unique_ptr<void, std::function<void(void *)>>;
 
-/// Whether a target's code runs on an NVIDIA GPU of that compute capability.
-bool runsOn(std::string_view target, int capability);
-
 /// Throws InputError unless `fits`. `device` is the machine's name and architecture.
 inline void requireFit(bool fits, const Module &module, const std::string &device) {
   if (!fits)

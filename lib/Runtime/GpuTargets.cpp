@@ -7,8 +7,6 @@
 namespace nautilus {
 namespace {
 
-bool isAmd(std::string_view target) { return target.starts_with("gfx"); }
-
 /// 0 for a target that is not NVIDIA's.
 int capabilityOf(std::string_view target) {
   constexpr std::string_view kPrefix = "sm_";
@@ -23,7 +21,7 @@ int findOrdinal(std::string_view target) {
   auto ordinalIn = [](const auto &gpus, auto found) {
     return found == gpus.end() ? -1 : int(found - gpus.begin());
   };
-  if (isAmd(target)) {
+  if (isAmdTarget(target)) {
     const std::vector<std::string> gpus = listAmdGpus();
     return ordinalIn(gpus, std::ranges::find(gpus, target));
   }
@@ -35,6 +33,9 @@ int findOrdinal(std::string_view target) {
 }
 
 } // namespace
+
+bool isGpuTarget(std::string_view target) { return isAmdTarget(target) || capabilityOf(target); }
+bool isAmdTarget(std::string_view target) { return target.starts_with("gfx"); }
 
 bool runsOn(std::string_view target, int capability) {
   // Hopper's code uses instructions that no later GPU has.
@@ -49,12 +50,12 @@ std::unique_ptr<Machine> openGpuFor(std::string_view target) {
   const int ordinal = findOrdinal(target);
   if (ordinal < 0)
     return nullptr;
-  return isAmd(target) ? openAmdGpu(ordinal) : openGpu(ordinal);
+  return isAmdTarget(target) ? openAmdGpu(ordinal) : openGpu(ordinal);
 }
 
 std::unique_ptr<Emulator> openEmulatorFor(std::string_view target, const std::string &folder) {
-  return isAmd(target) ? openAmdEmulator(folder + "/libNautilusAmdEmulator.so")
-                       : openEmulator(folder + "/libNautilusEmulator.so", capabilityOf(target));
+  return isAmdTarget(target) ? openAmdEmulator(folder + "/libNautilusAmdEmulator.so")
+                             : openEmulator(folder + "/libNautilusEmulator.so", capabilityOf(target));
 }
 
 } // namespace nautilus

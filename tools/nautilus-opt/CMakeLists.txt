@@ -1,1 +1,1 @@
-nautilus_tool(nautilus-opt LINK NautilusCompiler)
+nautilus_tool(nautilus-opt LINK NautilusCompiler NautilusImport)

@@ -11,22 +11,6 @@ using llvm::StringRef;
 
 namespace nautilus::run {
 
-const Device &findTarget(StringRef name) {
-  if (name == "native")
-    for (const Device &device : gpuDevices())
-      if (hasGpuFor(device.name))
-        return device;
-  if (name == "native" || name.empty())
-    return cpuDevices().front();
-  if (const Device *device = findDevice(name))
-    return *device;
-  std::string known;
-  for (std::span<const Device> family : {cpuDevices(), gpuDevices()})
-    for (const Device &device : family)
-      known += device.name + ", ";
-  throw InputError("this version has no target '" + name.str() + "'; choose from " + known + "native");
-}
-
 static std::string libraryFolder() {
   std::string program = llvm::sys::fs::getMainExecutable(nullptr, nullptr);
   return (llvm::sys::path::parent_path(program) + "/../lib").str();

@@ -6,11 +6,9 @@
 
 #include "nautilus/Device/Device.h"
 #include "nautilus/Runtime/Executable.h"
+#include "nautilus/Tuning/Targets.h"
 
 namespace nautilus::run {
-
-/// Also takes "native", and the empty name for the default.
-const Device &findTarget(llvm::StringRef name);
 
 /// The device itself if it is here, and otherwise the emulator.
 std::unique_ptr<Machine> openMachine(const Device &device, const Options &options, Report &report);

@@ -1,6 +1,6 @@
 #include "Source.h"
 
-#include "nautilus/Dialect/Spec/SpecFile.h"
+#include "nautilus/Import/Import.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -14,7 +14,8 @@ Source::Source(std::unique_ptr<llvm::MemoryBuffer> file, const Options &options,
     return handle(diagnostic, options.explain, report);
   });
   sources.AddNewSourceBuffer(std::move(file), {});
-  specs = parseSpecFile(sources, &context);
+  specs =
+      readSpecs(text(), sources.getMemoryBuffer(sources.getMainFileID())->getBufferIdentifier(), &context);
   if (!specs)
     throw AlreadyReported();
 

@@ -4,13 +4,12 @@
 #include "Run.h"
 #include "Signals.h"
 
+#include "nautilus/Compiler/Pipeline.h"
+
 #include "llvm/Support/thread.h"
 
 using namespace nautilus;
 using namespace nautilus::run;
-
-/// Walks over expressions recurse, and inlining makes expressions deep.
-static constexpr unsigned kStackBytes = 512 << 20;
 
 /// Prints what needs no file; false if the options ask for more.
 static bool answerQuestion(const Options &options) {
@@ -63,7 +62,7 @@ int main(int argc, char **argv) {
   llvm::SmallVector<llvm::StringRef> arguments(argv + 1, argv + argc);
   int status = 0;
   catchSignals();
-  llvm::thread(std::optional(kStackBytes), [&] {
+  llvm::thread(std::optional(kCompilerStackBytes), [&] {
     catchStackOverflow();
     status = runTool(arguments);
   }).join();

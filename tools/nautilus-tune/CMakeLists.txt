@@ -1,2 +1,2 @@
-nautilus_tool(nautilus-tune LINK NautilusTuning)
+nautilus_tool(nautilus-tune LINK NautilusImport NautilusTuning)
 add_dependencies(nautilus-tune nautilus-measure)

@@ -2,7 +2,7 @@
 
 #include "nautilus/Compiler/ScheduleFile.h"
 #include "nautilus/Device/Custom.h"
-#include "nautilus/Dialect/Spec/SpecFile.h"
+#include "nautilus/Import/Import.h"
 #include "nautilus/Tuning/Keys.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -15,7 +15,7 @@ namespace nautilus::tuning {
 static constexpr int64_t kPoolVersion = 1;
 
 void Pool::open(StringRef fileName, const ProgramOptions &options, int threads, MLIRContext &context) {
-  if (!(specs = parseSpecText(text, fileName, &context)))
+  if (!(specs = readSpecs(text, fileName, &context)))
     throw AlreadyReported();
   auto named = llvm::filter_to_vector(
       specs->getOps<SpecOp>(), [&](SpecOp spec) { return entry.empty() || spec.getSymName() == entry; });

@@ -2,6 +2,8 @@
 #include "Commands.h"
 #include "Pool.h"
 
+#include "nautilus/Compiler/Pipeline.h"
+
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/thread.h"
 
@@ -11,9 +13,6 @@ using namespace nautilus;
 using namespace nautilus::tuning;
 
 namespace {
-
-/// Walks over expressions recurse, and inlining makes expressions deep.
-constexpr unsigned kStackBytes = 512 << 20;
 
 #define STORES " [--records FILE] [--cache-dir FOLDER]"
 #define PROBLEM " SPEC [--entry NAME] [--target T] [--size N=V,...] [--precision P] [--threads N]"
@@ -66,7 +65,7 @@ int main(int argc, char **argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   int status = 1;
-  llvm::thread(std::optional(kStackBytes), [&] {
+  llvm::thread(std::optional(kCompilerStackBytes), [&] {
     try {
       runCommand(llvm::SmallVector<llvm::StringRef>(argv + 1, argv + argc));
       llvm::outs().flush();

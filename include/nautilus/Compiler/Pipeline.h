@@ -6,6 +6,9 @@
 
 namespace nautilus {
 
+/// The stack that a compilation needs. Walks over expressions recurse, and inlining makes expressions deep.
+inline constexpr unsigned kCompilerStackBytes = 512 << 20;
+
 /// Every dialect that a pass may create, with its translation to LLVM IR.
 void registerDialects(mlir::DialectRegistry &registry);
 

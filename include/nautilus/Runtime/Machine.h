@@ -90,6 +90,11 @@ std::unique_ptr<Machine> openAmdGpu(int ordinal);
 /// `library` is the path of libNautilusAmdEmulator.so.
 std::unique_ptr<Emulator> openAmdEmulator(const std::string &library);
 
+bool isGpuTarget(std::string_view target);
+bool isAmdTarget(std::string_view target);
+/// Whether a target's code runs on an NVIDIA GPU of that compute capability.
+bool runsOn(std::string_view target, int capability);
+
 /// These three choose the vendor and the device by a GPU target's name, as Module::target has it.
 bool hasGpuFor(std::string_view target);
 /// Null if there is no GPU that runs the target's code.

@@ -108,13 +108,17 @@ private:
 
 } // namespace
 
-OwningOpRef<ModuleOp> parseSpecText(StringRef text, StringRef fileName, MLIRContext *context) {
+std::string decodeText(StringRef bytes) {
+  std::string text;
+  ArrayRef<char> units(bytes.data(), bytes.size());
+  if (!llvm::hasUTF16ByteOrderMark(units) || !llvm::convertUTF16ToUTF8String(units, text))
+    text = bytes;
+  return StringRef(text).starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
+OwningOpRef<ModuleOp> parseSpecText(StringRef bytes, StringRef fileName, MLIRContext *context) {
   context->loadDialect<NautilusDialect>();
-  std::string decoded;
-  ArrayRef<char> bytes(text.data(), text.size());
-  if (llvm::hasUTF16ByteOrderMark(bytes) && llvm::convertUTF16ToUTF8String(bytes, decoded))
-    text = decoded;
-  text.consume_front("\xEF\xBB\xBF");
+  const std::string text = decodeText(bytes);
   if (failed(Outline(text, fileName, context).check()))
     return {};
 
@@ -128,11 +132,6 @@ OwningOpRef<ModuleOp> parseSpecText(StringRef text, StringRef fileName, MLIRCont
     inner.erase();
   }
   return failed(mlir::detail::verifySymbolTable(*module)) ? nullptr : std::move(module);
-}
-
-OwningOpRef<ModuleOp> parseSpecFile(llvm::SourceMgr &sources, MLIRContext *context) {
-  const llvm::MemoryBuffer *buffer = sources.getMemoryBuffer(sources.getMainFileID());
-  return parseSpecText(buffer->getBuffer(), buffer->getBufferIdentifier(), context);
 }
 
 } // namespace nautilus

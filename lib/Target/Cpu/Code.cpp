@@ -67,7 +67,8 @@ Value Code::fromStored(Value value, Element element) {
 }
 
 Value Code::load(Value pointer, Element element, bool vector) {
-  return fromStored(LLVM::LoadOp::create(*this, storedTypeOf(element, vector), pointer, bytesOf(element)),
+  // Weights that are mapped from a file may start at any byte.
+  return fromStored(LLVM::LoadOp::create(*this, storedTypeOf(element, vector), pointer, /*alignment=*/1),
                     element);
 }
 

@@ -14,11 +14,17 @@ namespace fs = llvm::sys::fs;
 
 namespace nautilus::nvidia {
 
+static std::mutex foldersMutex;
+static std::vector<std::string> addedFolders;
+
 static llvm::ErrorOr<std::string> findPtxas() {
   if (auto onPath = llvm::sys::findProgramByName("ptxas"))
     return onPath;
   std::string self = fs::getMainExecutable(nullptr, nullptr);
-  return llvm::sys::findProgramByName("ptxas", {llvm::sys::path::parent_path(self), "/usr/local/cuda/bin"});
+  SmallVector<StringRef> folders = {llvm::sys::path::parent_path(self), "/usr/local/cuda/bin"};
+  std::lock_guard lock(foldersMutex);
+  llvm::append_range(folders, addedFolders);
+  return llvm::sys::findProgramByName("ptxas", folders);
 }
 
 static void readReport(StringRef report, Variant &variant, Location where) {
@@ -73,4 +79,9 @@ LogicalResult runPtxas(Variant &variant, const GpuFacts &gpu, Location where) {
 std::string nautilus::ptxasPath() {
   llvm::ErrorOr<std::string> path = nvidia::findPtxas();
   return path ? *path : "";
+}
+
+void nautilus::addPtxasFolder(std::string folder) {
+  std::lock_guard lock(nvidia::foldersMutex);
+  nvidia::addedFolders.push_back(std::move(folder));
 }

@@ -7,14 +7,13 @@
 
 namespace nautilus {
 
-/// Parses and verifies the first buffer of `sources`, and returns a module whose ops are all SpecOps, at
-/// least one. Otherwise it reports located errors to the context's handler (a SourceMgrDiagnosticHandler over
-/// `sources` shows the line) and returns null. It accepts a byte-order mark, CRLF and a `module { }` around
-/// the specs, and loads the dialect itself.
-mlir::OwningOpRef<mlir::ModuleOp> parseSpecFile(llvm::SourceMgr &sources, mlir::MLIRContext *context);
+/// A file's text in UTF-8, with no byte-order mark.
+std::string decodeText(llvm::StringRef bytes);
 
-/// The same for a text in memory; `fileName` appears in locations.
-mlir::OwningOpRef<mlir::ModuleOp> parseSpecText(llvm::StringRef text, llvm::StringRef fileName,
+/// Parses and verifies a file's text, and returns a module whose ops are all SpecOps, at least one. Otherwise
+/// it reports errors, located in `fileName`, to the context's handler and returns null. It accepts a
+/// byte-order mark, CRLF and a `module { }` around the specs, and loads the dialect itself.
+mlir::OwningOpRef<mlir::ModuleOp> parseSpecText(llvm::StringRef bytes, llvm::StringRef fileName,
                                                 mlir::MLIRContext *context);
 
 /// The candidate that `name` most likely misspells, or an empty string.

@@ -1,0 +1,1 @@
+nautilus_library(NautilusImport MLIR LINK NautilusAnalysis)

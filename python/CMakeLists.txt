@@ -1,0 +1,35 @@
+# The Python package. In a wheel's build it is installed; in any other it is laid out in build/python, once
+# .venv has nanobind.
+if(NOT SKBUILD)
+  file(GLOB nanobind_DIR CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/.venv/lib/python*/site-packages/nanobind/cmake)
+  if(NOT nanobind_DIR)
+    return()
+  endif()
+  set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+endif()
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS Native.cpp)
+target_compile_options(nanobind-static PRIVATE -w)
+target_link_libraries(_native PRIVATE nautilus)
+
+if(SKBUILD)
+  set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+  install(TARGETS _native LIBRARY DESTINATION nautilus)
+  install(TARGETS nautilus NautilusEmulator NautilusAmdEmulator LIBRARY DESTINATION nautilus/lib)
+  return()
+endif()
+
+set(site ${PROJECT_BINARY_DIR}/python)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${site}/nautilus)
+file(MAKE_DIRECTORY ${site}/nautilus)
+file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} nautilus/*)
+list(FILTER entries EXCLUDE REGEX __pycache__)
+foreach(entry ${entries})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${entry} ${site}/${entry} SYMBOLIC)
+endforeach()
+# As pyproject.toml has it, so that torch.compile finds the back end by name.
+set(info ${site}/nautilus_compiler-${PROJECT_VERSION}.dist-info)
+file(WRITE ${info}/METADATA "Metadata-Version: 2.1\nName: nautilus-compiler\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${info}/entry_points.txt "[torch_dynamo_backends]\nnautilus = nautilus.torch:backend\n")

@@ -1,0 +1,1 @@
+nautilus_python_tests()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -32,7 +33,7 @@ class Case:
         return " ".join([self.entry, *(f"{name}={value}" for name, value in self.sizes.items())])
 
 
-def inductor(function: Callable[..., Tensor], *inputs: Tensor, **options: object) -> Run:
+def inductor(function: Callable[..., Any], *inputs: Tensor, **options: object) -> Run:
     return partial(torch.compile(function, dynamic=False), *inputs, **options)
 
 
@@ -44,7 +45,9 @@ def attention(causal: bool) -> Iterator[Case]:
     for length, head in product((1024, 2048, 4096), (64, 128)):
         qkv = operands(length, head)
         flops = 2 * HEADS * head * length * (length + 1 if causal else 2 * length)
-        peers: dict[str, Run] = {"sdpa": partial(F.scaled_dot_product_attention, *qkv, is_causal=causal)}
+        peers: dict[str, Run] = {
+            "sdpa": partial(F.scaled_dot_product_attention, qkv[0], qkv[1], qkv[2], is_causal=causal)
+        }
         yield Case("causal" if causal else "attention", {"S": length, "D": head}, qkv, qkv[0].shape, flops, peers)
 
 

@@ -142,9 +142,55 @@ class Counts:
             print(f"| rows/{path.stem} | {ratio:.3f} | 1.05: {self.verdict(ratio <= 1.05)} |")
         print()
 
+    def serving(self) -> None:
+        def row(spec: str, figure: str, ratio: float, most: float) -> None:
+            print(f"| {spec} | {figure} | {ratio:.3f} | {most}: {self.verdict(ratio <= most)} |", flush=True)
+
+        def counters(example: str, *flags: str) -> dict[str, int]:
+            return dict(self.run(example, *flags)["counters"])
+
+        print("| Spec | Figure (emulated) | Ratio | Goal |\n| --- | --- | --- | --- |")
+        keys = 16384
+        live_bytes = (keys - 5 + keys // 10 - 5) * 128 * 2 * 2  # by the example's lengths
+        for page in (1, 16, 64):
+            pages = keys // page
+            moved = counters(
+                "attention/decode_paged", f"--size=P={page},H=4,G=1,B=16", f"--run-size=B=2,M={pages},N={2 * pages + 3}"
+            )
+            row(
+                f"attention/decode_paged P={page}",
+                "dram_bytes over the live keys and values",
+                moved["dram_bytes"] / live_bytes,
+                1.05,
+            )
+
+        # Each tile of heads asks for the cache once. A copy for each product would make that 1.89 times.
+        runs = [counters("attention/decode_latent", "--size=H=64", f"--run-size=B=1,T={t}") for t in (2048, 4096)]
+        more = runs[1]["global_bytes"] - runs[0]["global_bytes"]
+        row("attention/decode_latent H=64", "Further global_bytes over further cache", more / (2048 * 576 * 2), 1.05)
+
+        m, n, k = 16, 8192, 8192
+        least = 2 * m * k + n * k // 2 + 2 * n * k // 128 + 2 * m * n
+        row(
+            "matmul/int4_weights",
+            "dram_bytes over the packed inputs and the result",
+            counters("matmul/int4_weights")["dram_bytes"] / least,
+            1.15,
+        )
+
+        moved = counters("matmul/conv2d", "--run-size=B=1")
+        least = 2 * (2 * 56 * 56 * 128 + 128 * 9 * 128)
+        row("matmul/conv2d", "dram_bytes over the inputs and the result", moved["dram_bytes"] / least, 1.05)
+
+        for name in ("linear_attention", "state_space"):
+            runs = [counters(f"sequence/{name}", "--size=H=1,B=128", f"--run-size=B=1,S={s}") for s in (1024, 2048)]
+            short, long = (run["tensor_core_flops"] + run["scalar_flops"] for run in runs)
+            row(f"sequence/{name}", "FLOPs at length 2048 over those at 1024", long / short, 2.2)
+        print()
+
 
 def main() -> int:
-    tables = ["attention", "product", "hazards", "rows"]
+    tables = ["attention", "product", "hazards", "rows", "serving"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=tables, help=f"any of {', '.join(tables)}")
     parser.add_argument("--tool", type=Path, default=ROOT / "build/bin/nautilus-run")

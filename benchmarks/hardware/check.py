@@ -66,6 +66,8 @@ def check(runtime: Runtime, case: dict[str, Any], misaligned: bool) -> dict[str,
     addresses = [runtime.upload(x.data, misaligned * np.dtype(STORAGE[x.type]).itemsize) for x in inputs]
     # An element that is never written stays NaN.
     results = [runtime.upload(b"\xff" * len(x.data)) for x in expected.values()]
+    places = {name: address for (name, *_), address in zip(module.inputs, addresses, strict=True)}
+    results = [places.get(name, address) for name, address in zip(expected, results, strict=True)]
     variant = module.bind(addresses, [x.shape for x in inputs], results)
     module.launch()
     errors = []

@@ -62,9 +62,7 @@ def main() -> None:
         "--freezing", action="store_true", help="let Inductor treat the weights as constants, and repack them"
     )
     options = parser.parse_args()
-    print(
-        "| Model | Tokens | A call | Inductor's over ours | First call | Inductor's | Error of the logits |"
-    )
+    print("| Model | Tokens | A call | Inductor's over ours | First call | Inductor's | Error of the logits |")
     print("| --- " * 7 + "|")
     with tempfile.TemporaryDirectory() as cache, torch.no_grad():
         os.environ["NAUTILUS_CACHE_DIR"] = os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache

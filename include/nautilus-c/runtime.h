@@ -50,6 +50,8 @@ typedef struct NautilusTensorInfo {
   int32_t ndim;
   /// -1 where the extent depends on a size that is not known yet.
   const int64_t *shape;
+  /// For a result that is written in place, the position of that input; otherwise -1.
+  int32_t input;
 } NautilusTensorInfo;
 
 typedef struct NautilusSize {
@@ -109,8 +111,9 @@ NautilusStatus nautilusCallInfer(NautilusCall *call, const DLTensor *inputs, siz
                                  const NautilusTensorInfo **results);
 
 /// Takes the tensors' addresses, picks the kernels that suit their layouts, and gives the workspace that they
-/// need. Inputs may have any strides. Results are dense and row-major, and overlap no other tensor. The first
-/// use of some kernels loads them; later binds allocate nothing.
+/// need. Inputs may have any strides. Results are dense and row-major, and overlap no other tensor; the entry
+/// of one that is written in place is ignored. The first use of some kernels loads them; later binds allocate
+/// nothing.
 NautilusStatus nautilusCallBind(NautilusCall *call, const DLTensor *inputs, size_t inputCount,
                                 const DLTensor *results, size_t resultCount, size_t *workspaceBytes);
 

@@ -29,17 +29,56 @@ Names interfaceNamesOf(ProgramOp program) {
 Definitions::Definitions(ProgramOp program)
     : program(program), real(realElementOf(program)), names(interfaceNamesOf(program)) {
   results.insert_range(exprsOf(program.getOutputs()));
+  for (DefineOp op : program.getOps<DefineOp>())
+    if (op.getAlong())
+      recurring.insert(op.getAliasAttr());
   for (DefineOp op : program.getOps<DefineOp>()) {
-    if (op.getExample())
-      continue;
-    names.reserve(op.getTensor().label());
-    append({op.getTensor(), exprsOf(op.getIndices()), op.getValue(), op.getLoc()});
+    for (Expr tensor : {op.getTensor(), op.getAliasAttr()})
+      if (tensor)
+        names.reserve(tensor.label());
+    append({op.getTensor(), exprsOf(op.getIndices()), op.getValue(), op.getLoc(), op.getPinned(),
+            op.getAlongAttr(), op.getTargetAttr(), op.getAliasAttr(),
+            op.getSubscripts() ? exprsOf(op.getSubscriptsAttr()) : Exprs(), op.getNextAttr()});
   }
 }
 
+Exprs Definition::reads() const {
+  Exprs all = readsOf(value);
+  for (Expr subscript : subscripts)
+    llvm::append_range(all, readsOf(subscript));
+  if (next)
+    all.push_back(next);
+  return all;
+}
+
 void Definitions::append(Definition definition) {
-  list.push_back(std::move(definition));
-  byTensor[list.back().tensor] = &list.back();
+  const Definition &added = list.emplace_back(std::move(definition));
+  if (added.isPinned)
+    return;
+  byTensor[added.tensor] = &added;
+  if (!recurring.empty() &&
+      llvm::any_of(added.reads(), [&](Expr read) { return isRecurring(read.tensor()); }))
+    recurring.insert(added.tensor);
+}
+
+Expr Definitions::defineRecurrence(const Twine &hint, ArrayRef<Expr> indices, Expr along, Domain domain,
+                                   Location location, function_ref<Expr(Expr)> step,
+                                   function_ref<Expr(Expr)> next) {
+  Exprs shape = llvm::map_to_vector(indices, [](Expr index) { return index.bound(); }), earlier(indices);
+  Expr tensor = Expr::tensor(program.getContext(), names.fresh(hint), widestElement(domain, real), shape);
+  Expr alias =
+      Expr::tensor(program.getContext(), names.fresh(tensor.label() + "_before"), tensor.element(), shape);
+  recurring.insert(alias);
+  llvm::replace(earlier, along, along - 1);
+  Expr before = Expr::read(alias, earlier);
+  Definition recurrence{
+      tensor,   Exprs(indices), define(tensor.label() + "_step", indices, step(before), location),
+      location, true,           along,
+      {},       alias};
+  if (next)
+    recurrence.next = define(tensor.label() + "_next", indices, next(before), location);
+  append(recurrence);
+  return list.back().read();
 }
 
 Expr Definitions::define(const Twine &hint, ArrayRef<Expr> indices, Expr value, Location location) {
@@ -57,18 +96,33 @@ void Definitions::rewrite(function_ref<Expr(const Definition &)> rule) {
     definition.value = rule(definition);
     append(std::move(definition));
   }
+  setDefinitions(program, list);
+}
 
+void setDefinitions(ProgramOp program, const std::deque<Definition> &definitions) {
   for (DefineOp op : llvm::make_early_inc_range(program.getOps<DefineOp>()))
     op.erase();
-  DenseSet<Expr> needed = results;
-  for (const Definition &definition : llvm::reverse(list)) {
-    if (!needed.contains(definition.tensor))
+  // What is read of a tensor's storage needs every update before it.
+  DenseSet<Expr> stored(llvm::from_range, exprsOf(program.getOutputs())), needed = stored;
+  for (const Definition &definition : llvm::reverse(definitions)) {
+    if (definition.target ? !stored.contains(definition.target) && !needed.contains(definition.alias)
+                          : !needed.contains(definition.tensor))
       continue;
-    for (Expr read : readsOf(definition.value))
+    for (Expr read : definition.reads())
       needed.insert(read.tensor());
     auto builder = OpBuilder::atBlockBegin(&program.getRegion().front());
-    DefineOp::create(builder, definition.location, definition.tensor,
-                     arrayOf(program.getContext(), definition.indices), definition.value, UnitAttr());
+    auto op = DefineOp::create(builder, definition.location, definition.tensor, definition.indices,
+                               definition.value);
+    op.setPinned(definition.isPinned);
+    op.setAlongAttr(definition.along);
+    op.setAliasAttr(definition.alias);
+    op.setNextAttr(definition.next);
+    if (definition.target) {
+      op.setTargetAttr(definition.target);
+      op.setSubscriptsAttr(arrayOf(program.getContext(), definition.subscripts));
+      stored.insert(definition.target);
+      needed.insert(definition.target);
+    }
   }
 }
 

@@ -31,7 +31,7 @@ static void forEachSlot(auto &kernel, auto visit) {
   }
   for (auto &store : kernel.stores) {
     llvm::for_each(store.subscripts, visit);
-    visit(store.value);
+    visitAll(store.value, store.next);
   }
 }
 
@@ -44,8 +44,11 @@ void Kernel::rewriteExprs(function_ref<Expr(Expr)> rule) {
 void Kernel::dropUnusedStates() {
   DenseSet<Expr> needed;
   auto need = [&](Expr expr) { needed.insert_range(expr ? statesOf(expr) : Exprs()); };
-  for (const Store &store : stores)
+  for (const Store &store : stores) {
     need(store.value);
+    need(store.next);
+    llvm::for_each(store.subscripts, need);
+  }
   for (Loop &loop : llvm::reverse(loops)) {
     for (const State &state : llvm::reverse(loop.states))
       if (needed.contains(state.value))
@@ -75,6 +78,7 @@ SmallVector<Kernel, 0> kernelsOf(ProgramOp program) {
   DenseSet<Expr> huge;
   for (KernelOp op : program.getOps<KernelOp>()) {
     Kernel kernel{op.getSymName().str(), op.getLoc(), exprsOf(op.getParallel())};
+    kernel.steps = op.getStepsAttr();
     for (LoopOp loop : op.getOps<LoopOp>()) {
       kernel.loops.push_back(
           {exprsOf(loop.getIndices()), {}, loop.getBeginAttr(), loop.getEndAttr(), loop.getLiveAttr()});
@@ -83,8 +87,8 @@ SmallVector<Kernel, 0> kernelsOf(ProgramOp program) {
             {state.getState(), state.getReduction(), state.getTerm(), state.getRepairAttr()});
     }
     for (StoreOp store : op.getOps<StoreOp>())
-      kernel.stores.push_back(
-          {store.getTensor(), exprsOf(store.getSubscripts()), store.getValue(), exprsOf(store.getSerial())});
+      kernel.stores.push_back({store.getTensor(), exprsOf(store.getSubscripts()), store.getValue(),
+                               exprsOf(store.getSerial()), store.getCarriedAttr(), store.getNextAttr()});
     if (!huge.empty())
       kernel.forEachExpr([&](Expr expr) {
         for (Expr read : readsOf(expr))
@@ -107,7 +111,7 @@ void replaceBody(ProgramOp program, ArrayRef<Kernel> kernels) {
   auto outer = OpBuilder::atBlockEnd(&body);
   for (const Kernel &kernel : kernels) {
     Location at = kernel.location;
-    auto op = KernelOp::create(outer, at, kernel.name, array(kernel.parallel));
+    auto op = KernelOp::create(outer, at, kernel.name, array(kernel.parallel), kernel.steps);
     auto builder = OpBuilder::atBlockEnd(&op.getRegion().emplaceBlock());
     for (const Loop &loop : kernel.loops) {
       auto loopOp = LoopOp::create(builder, at, array(loop.indices), loop.begin, loop.end, loop.live);
@@ -116,7 +120,8 @@ void replaceBody(ProgramOp program, ArrayRef<Kernel> kernels) {
         StateOp::create(inner, at, state.value, state.reduction, state.term, state.repair);
     }
     for (const Store &store : kernel.stores)
-      StoreOp::create(builder, at, store.tensor, array(store.subscripts), store.value, array(store.serial));
+      StoreOp::create(builder, at, store.tensor, array(store.subscripts), store.value, array(store.serial),
+                      store.carried, store.next);
   }
 }
 

@@ -49,7 +49,7 @@ Exprs indicesOf(Expr member) {
 static Expr splitAtGroups(const Definitions &definitions, const Definition &definition) {
   constexpr int64_t kShortestRow = 8;
   auto reduces = [&](Expr tensor) { return isReduction(definitions.find(tensor)->value.kind()); };
-  if (reduces(definition.tensor))
+  if (definition.isPinned || reduces(definition.tensor))
     return definition.read();
   Exprs footprint = footprintOf(definitions, definition.read(), reduces), subscripts = definition.indices;
   Names names;

@@ -54,9 +54,16 @@ KernelShape::KernelShape(KernelOp kernel)
     SmallVector<Expr> serial = exprsOf(store.getSerial()), subscripts = exprsOf(store.getSubscripts());
     for (Expr index : serial)
       noteIndex(index);
+    if (store.getCarried()) {
+      pieces.insert_range(serial);
+      isRecurrence = true;
+    }
     Expr target = Expr::read(store.getTensor(), subscripts);
-    roots.push_back(store.getValue());
-    visit(store.getValue(), IndexSet(serial.begin(), serial.end()));
+    for (Expr root : {store.getValue(), store.getNextAttr()})
+      if (root) {
+        roots.push_back(root);
+        visit(root, IndexSet(serial.begin(), serial.end()));
+      }
     visit(target, {});
     stores.push_back(indicesOf(target));
     if (!subscripts.empty() && llvm::set_is_subset(parallel, stores.back()))

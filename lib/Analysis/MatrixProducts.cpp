@@ -3,6 +3,7 @@
 #include "nautilus/Analysis/Layouts.h"
 #include "nautilus/Analysis/Program.h"
 
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -66,6 +67,80 @@ SetVector<Value> MatrixPlan::sharedFactors() const {
   return factors;
 }
 
+Value MatrixPlan::wholeOf(Value factor) const {
+  constexpr int64_t kPanelBytes = 128;
+  auto part = factor.getDefiningOp<tile::LoadOp>();
+  auto widthOf = [](tile::LoadOp load) {
+    StringAttr name = contiguousAxis(load.getAlong());
+    int64_t bytes =
+        name ? tile::findAxis(axesOf(load), name)->extent * bytesOf(load.getTensor().element()) : 0;
+    return bytes % kPanelBytes ? 0 : bytes;
+  };
+  // Only an earlier factor counts, so the copy is there in time, and no two are views of each other.
+  for (Value other : sharedFactors()) {
+    auto whole = other.getDefiningOp<tile::LoadOp>();
+    if (!part || other == factor)
+      break;
+    if (whole && whole->getBlock() == part->getBlock() && whole.getTensor() == part.getTensor() &&
+        llvm::equal(whole.getOffsets(), part.getOffsets()) && widthOf(part) &&
+        widthOf(part) <= widthOf(whole) &&
+        whole.getAlong().getValue().drop_back() == part.getAlong().getValue().drop_back())
+      return other;
+  }
+  return {};
+}
+
+std::optional<Axis> MatrixPlan::halvedColumns() const {
+  std::optional<Axis> widest;
+  for (Axis axis : ArrayRef(fixedAxes).drop_front())
+    if (axis.extent % (2 * simt::kGroupRows) == 0 && (!widest || axis.extent > widest->extent) &&
+        llvm::none_of(products,
+                      [&](MatrixProduct product) { return product.dot.getContractedAxis() == axis; }))
+      widest = axis;
+  return widest;
+}
+
+std::optional<Repeats> repeatsOf(tile::LoadOp load) {
+  auto as = [](Value value, Kind kind) {
+    auto map = value.getDefiningOp<tile::MapOp>();
+    return map && map.getFunction() == kind ? map : tile::MapOp();
+  };
+  tile::MapOp sum = load.getOffsets().empty() || contiguousAxis(load.getAlong())
+                        ? tile::MapOp()
+                        : as(load.getOffsets().back(), Kind::Add);
+  if (!sum)
+    return std::nullopt;
+  const bool leads = axesOf(sum.getInputs()[0]).empty();
+  tile::MapOp quotient = as(sum.getInputs()[leads], Kind::FloorDiv);
+  APInt count;
+  if (!quotient || !axesOf(sum.getInputs()[!leads]).empty() ||
+      !quotient.getInputs()[0].getDefiningOp<tile::IotaOp>() ||
+      !matchPattern(quotient.getInputs()[1], m_ConstantInt(&count)) || !count.isPowerOf2())
+    return std::nullopt;
+  Axis axis = axesOf(quotient).front();
+  if (llvm::is_contained(load.getAlong(), axis.name) ||
+      llvm::is_contained(tile::allAxesOf(load.getOffsets().drop_back()), axis))
+    return std::nullopt;
+  return Repeats{sum.getInputs()[!leads], axis, count.getSExtValue()};
+}
+
+/// For a left factor that is unpacked from narrower elements, how many neighbours fill a thread's widest
+/// load.
+static int64_t unpackedRunOf(Value factor, Axis contracted) {
+  int64_t run = 0;
+  for (Operation *op : elementwiseSlice(factor).value_or(SetVector<Operation *>())) {
+    auto load = dyn_cast<tile::LoadOp>(op);
+    if (!load || axesOf(load) != axesOf(factor))
+      continue;
+    std::optional<Repeats> repeats = repeatsOf(load);
+    const int64_t bytes = bytesOf(load.getTensor().element());
+    if (repeats ? repeats->axis == contracted
+                : contiguousAxis(load.getAlong()) == contracted.name && bytes == 1)
+      run = std::max(run, 16 / bytes * (repeats ? repeats->count : 1));
+  }
+  return run && !factor.getDefiningOp<tile::LoadOp>() ? std::gcd(run, contracted.extent / 4) : 0;
+}
+
 /// Rule 4. Work that only feeds shared factors is not in these registers.
 static bool columnsCollide(tile::KernelOp kernel, const MatrixPlan &plan) {
   DenseMap<Operation *, const MatrixProduct *> planned;
@@ -94,7 +169,8 @@ static bool columnsCollide(tile::KernelOp kernel, const MatrixPlan &plan) {
   return false;
 }
 
-static StringRef addProduct(MatrixPlan &plan, tile::DotOp dot, const GpuFacts &gpu) {
+/// `ownsSum` says that no other dot has its contracted axis, whose layout is therefore free.
+static StringRef addProduct(MatrixPlan &plan, tile::DotOp dot, bool ownsSum, const GpuFacts &gpu) {
   Value left = dot.getLhs(), right = dot.getRhs();
   Type element = tile::elementTypeOf(left);
   bool isByte = element.isFloat(8) && gpu.byteProductTerms;
@@ -116,13 +192,19 @@ static StringRef addProduct(MatrixPlan &plan, tile::DotOp dot, const GpuFacts &g
     return load ? contiguousAxis(load.getAlong()) == dot.getContractedAxis().name
                 : bool(elementwiseSlice(factor));
   };
-  if (isByte && (dot.getContractedAxis().extent % simt::productStepOf(1) || !runsAlongSum(left) ||
-                 !runsAlongSum(right)))
+  // Threads stage the right factor beside one in registers, and can transpose it as they do.
+  const bool isChained = !elementwiseSlice(left);
+  if (isByte && (dot.getContractedAxis().extent % simt::productStepOf(1) ||
+                 (!(isChained && gpu.groupProducts) && (!runsAlongSum(left) || !runsAlongSum(right)))))
     return "its 8-bit factors do not run along the sum in steps of 32";
   // Where a factor passes through registers anyway, one that lasts the whole task stays there.
-  bool leftIsShared = elementwiseSlice(left) &&
-                      (gpu.asyncCopies || !isa<tile::KernelOp>(left.getParentBlock()->getParentOp()));
-  plan.products.push_back({dot, left, right, leftIsShared});
+  const bool isStreamed = !isa<tile::KernelOp>(left.getParentBlock()->getParentOp());
+  int64_t run = !gpu.groupProducts                 ? 0
+                : isByte && isChained              ? gpu.fragments.columnRun
+                : isStreamed && !isByte && ownsSum ? unpackedRunOf(left, dot.getContractedAxis())
+                                                   : 0;
+  bool leftIsShared = !isChained && !run && (gpu.asyncCopies || isStreamed);
+  plan.products.push_back({dot, left, right, leftIsShared, run});
   for (Axis axis : axesWithout(axesOf(right), plan.fixedAxes))
     if (axis != dot.getContractedAxis() || !leftIsShared)
       plan.fixedAxes.push_back(axis);
@@ -147,6 +229,13 @@ MatrixPlan planMatrixProducts(tile::KernelOp kernel, const Device &device) {
     llvm::append_range(reduced, axesWithout(axesOf(reduce.getInput()), axesOf(reduce)));
   });
 
+  auto ownsSum = [&](tile::DotOp dot) {
+    return llvm::none_of(dots, [&](tile::DotOp other) {
+      return other != dot &&
+             llvm::is_contained(tile::allAxesOf(other->getOperands()), dot.getContractedAxis());
+    });
+  };
+
   MatrixPlan best;
   // Among equals, rows that nothing reduces, since they lie in several warps; and then rows that are not
   // contiguous in the result, since a thread holds neighbouring columns.
@@ -159,7 +248,7 @@ MatrixPlan planMatrixProducts(tile::KernelOp kernel, const Device &device) {
   for (Axis rows : candidates) {
     MatrixPlan plan{.rows = rows, .fixedAxes = {rows}};
     for (tile::DotOp dot : dots)
-      if (StringRef obstacle = addProduct(plan, dot, *device.gpu); !obstacle.empty())
+      if (StringRef obstacle = addProduct(plan, dot, ownsSum(dot), *device.gpu); !obstacle.empty())
         plan.obstacle = obstacle;
     if (columnsCollide(kernel, plan))
       plan = {.rows = rows, .obstacle = "a tile in registers has the columns of two products"};
@@ -236,6 +325,9 @@ StringRef producerObstacle(Value factor, const MatrixPlan &plan, ProgramOp progr
   auto load = factor.getDefiningOp<tile::LoadOp>();
   if (!load)
     return "it is computed or converted on the way in";
+  if (llvm::any_of(plan.products,
+                   [&](const MatrixProduct &product) { return product.right == factor && product.run; }))
+    return "it must follow the order in which the other factor's registers hold the sum";
   IntegerFacts facts(program);
   StringRef obstacle =
       bulkCopyObstacle(load.getTensor(), load.getOffsets(), load.getAlong(), load.getType(), program, facts);

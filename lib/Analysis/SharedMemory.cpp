@@ -3,6 +3,8 @@
 namespace nautilus {
 
 int64_t offsetInSlot(simt::SlotType slot, size_t buffer) {
+  while (buffer < slot.getBuffers().size() && slot.getBuffers()[buffer].getView())
+    --buffer;
   int64_t offset = 0;
   for (simt::BufferAttr before : slot.getBuffers().take_front(buffer))
     offset += llvm::alignTo(before.bytes(), kBufferAlignment);

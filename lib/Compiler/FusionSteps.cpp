@@ -8,6 +8,8 @@ llvm::ArrayRef<Step> fusionSteps() {
   static constexpr Step steps[] = {
       // First, since every later rewrite must know which roundings to leave alone.
       {"nautilus-normalise", "Fold constants and mark the roundings that must stay", normalise},
+      // Before scans are expanded, as their levels are causal sums too.
+      {"nautilus-chunk-sums", "Regroup a separable causal sum as a recurrence over chunks", chunkSums},
       {"nautilus-expand-scans", "Regroup each cumsum into levels of partial sums", expandScans},
       // A schedule can store only what has a name.
       {"nautilus-outline-reductions", "Give each distinct reduction a definition", outlineReductions},

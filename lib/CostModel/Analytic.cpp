@@ -25,8 +25,13 @@ double totalSeconds(llvm::ArrayRef<KernelTime> kernels, int processors) {
 
 std::vector<KernelEstimate> estimate(const Workload &workload, const Device &device) {
   std::vector<KernelEstimate> estimates;
-  for (const KernelWork &work : workload)
-    estimates.push_back(device.gpu ? estimateOnGpu(work, device) : estimateOnCpu(work, device));
+  for (const KernelWork &work : workload) {
+    KernelTime &time =
+        estimates.emplace_back(device.gpu ? estimateOnGpu(work, device) : estimateOnCpu(work, device)).time;
+    for (double *seconds :
+         {&time.taskSeconds, &time.longestSeconds, &time.memorySeconds, &time.launchSeconds})
+      *seconds *= work.steps;
+  }
   return estimates;
 }
 

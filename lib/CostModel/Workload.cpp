@@ -42,6 +42,8 @@ public:
     const Device &device = deviceOf(program);
     int64_t tasks = typicalValue(kernel.getTasks(), program);
     work.tasks = tasks;
+    if (kernel.getSteps())
+      work.steps = typicalValue(kernel.getStepsAttr(), program);
     if (tasks == 0)
       return;
     if (RolesAttr roles = rolesOf(program, kernel.getSymName())) {
@@ -112,7 +114,14 @@ private:
     if (auto dot = dyn_cast<tile::DotOp>(op)) {
       countProduct(dot);
     } else if (auto load = dyn_cast<tile::LoadOp>(op)) {
+      if (work.roles.producer && sharedFactors.contains(load) && plan.wholeOf(load))
+        return;
       countAccess(op, load.getTensor(), load.getOffsets(), load.getAlong(), load.getResult());
+      // A GPU's thread loads such elements once, side by side.
+      if (std::optional<Repeats> repeats = plan.products.empty() ? std::nullopt : repeatsOf(load)) {
+        work.accesses.back().bytes /= double(repeats->count);
+        work.accesses.back().runBytes *= double(repeats->axis.extent) / double(repeats->count);
+      }
     } else if (auto store = dyn_cast<tile::StoreOp>(op)) {
       countAccess(op, store.getTensor(), store.getOffsets(), store.getAlong(), store.getValue());
     } else if (auto reduce = dyn_cast<tile::ReduceOp>(op)) {

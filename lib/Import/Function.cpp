@@ -204,8 +204,7 @@ OwningOpRef<SpecOp> Importer::run() {
                              builder.getDictionaryAttr({}), sizes.getDictionary(context));
   builder.setInsertionPointToEnd(&spec.getRegion().emplaceBlock());
   for (const fusion::Definition &definition : definitions)
-    DefineOp::create(builder, definition.location, definition.tensor, arrayOf(context, definition.indices),
-                     definition.value, UnitAttr());
+    DefineOp::create(builder, definition.location, definition.tensor, definition.indices, definition.value);
   return spec;
 }
 

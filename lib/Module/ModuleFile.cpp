@@ -30,7 +30,7 @@ static void forFields(Archive &archive, Record &r) {
     archive(r.kind, r.buffer, r.dimension, r.value, r.box, r.swizzleBytes);
   else if constexpr (std::same_as<Type, Launch>)
     archive(r.kernel, r.tasks, r.arguments, r.threads, r.scratchBytes, r.persistent, r.registers,
-            r.spillBytes);
+            r.spillBytes, r.steps);
   else if constexpr (std::same_as<Type, Requirement>)
     archive(r.buffer, r.contiguousRows, r.alignmentBytes);
   else if constexpr (std::same_as<Type, Temporary>)
@@ -97,6 +97,7 @@ struct Reader {
       value = take(number);
     } else if constexpr (List<T>) {
       // Grows as items arrive, so that a false length allocates nothing.
+      value.clear();
       for (get(number); number > 0; --number)
         get(value.emplace_back());
     } else {

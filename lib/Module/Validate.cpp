@@ -11,13 +11,14 @@ static void require(bool condition, const char *otherwise) {
     throw InputError(std::string("the module is malformed: ") + otherwise);
 }
 
-static void validate(const SizeExpr &expr, const Module &module) {
+static void validate(const SizeExpr &expr, const Module &module, bool mayReadStep = false) {
   using Op = SizeExpr::Op;
   require(expr.tokens.size() <= kLongestSizeExpr, "a size's expression is too long");
   size_t depth = 0;
   for (auto [op, value] : expr.tokens) {
     require(op <= Op::Where, "a size's expression has an unknown operator");
-    require(op != Op::Size || static_cast<uint64_t>(value) < module.sizes.size(), "an unknown size is used");
+    require(op != Op::Size || static_cast<uint64_t>(value) < module.sizes.size() + mayReadStep,
+            "an unknown size is used");
     size_t operands = op <= Op::Size ? 0 : op == Op::Where ? 3 : 2;
     require(depth >= operands, "an operator lacks operands");
     depth = depth - operands + 1;
@@ -36,7 +37,7 @@ static void validate(const Argument &argument, std::span<const Buffer *const> bu
   using Kind = Argument::Kind;
   require(argument.kind <= Kind::TensorMap, "an argument has an unknown kind");
   if (argument.kind == Kind::Size)
-    return validate(argument.value, module);
+    return validate(argument.value, module, /*mayReadStep=*/true);
   require(argument.buffer < buffers.size(), "an argument names an unknown tensor");
   size_t rank = buffers[argument.buffer]->shape.size();
   require(argument.kind != Kind::Stride || argument.dimension < rank, "a stride names an unknown dimension");
@@ -73,6 +74,7 @@ void validate(const Module &module) {
     }
     for (const Launch &launch : variant.launches) {
       validate(launch.tasks, module);
+      validate(launch.steps, module);
       require(launch.scratchBytes <= kMostBufferBytes, "a kernel asks for too much scratch memory");
       for (const Argument &argument : launch.arguments)
         validate(argument, buffers, module);

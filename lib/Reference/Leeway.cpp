@@ -39,6 +39,8 @@ DenseSet<Expr> discontinuousTensors(SpecOp spec) {
   for (DefineOp line : spec.getBody()->getOps<DefineOp>()) {
     if (line.getExample())
       continue;
+    if (line.getAlong() && isReal(line.getTensor().element()))
+      rounded.insert(line.getTensor());
     forEachNode(line.getValue(), [&](Expr node) {
       auto anyOperandIn = [&](const DenseSet<Expr> &set) {
         return llvm::any_of(node.operands(), [&](Expr operand) { return set.contains(operand); });

@@ -100,17 +100,21 @@ void Plan::finish(ArrayRef<Expr> kept) {
   for (const Table &table : tables)
     defined.insert(table.tensor);
   for (Table &table : llvm::reverse(tables)) {
-    if (!needed.contains(table.tensor))
+    if (!needed.contains(table.tensor)) {
+      table.tensor = {};
       continue;
+    }
     forEachNode(table.body, [&](Expr node) {
       if (defined.contains(node) && needed.insert(node).second)
         table.lastUses.push_back(node);
     });
   }
-  llvm::erase_if(tables, [&](const Table &table) { return !needed.contains(table.tensor); });
+  llvm::erase_if(tables, [&](const Table &table) { return !table.tensor; });
 }
 
 Work Plan::work() const {
+  // Setting up one step of a recurrence.
+  constexpr double kStepOperations = 3000;
   Work work;
   double held = 0;
   for (const Table &table : tables) {
@@ -119,7 +123,10 @@ Work Plan::work() const {
       bool callsLibrary = node.is(Kind::Pow) || (node.kind() >= Kind::Exp && node.kind() <= Kind::Cast);
       steps += callsLibrary ? 4 : 0.3 * (isElementwise(node.kind()) || node.is(Kind::Read));
     });
-    work.operations += pointsOf(table.indices, sizes) * (1 + steps * pointsOf(table.binders, sizes));
+    work.operations += table.step
+                           ? extentOf(table.tensor.shape()[table.along], sizes) *
+                                 (kStepOperations + table.step->work().operations)
+                           : pointsOf(table.indices, sizes) * (1 + steps * pointsOf(table.binders, sizes));
     held += sizeof(double) * elementsOf(table.tensor, sizes);
     work.bytes = std::max(work.bytes, held);
     for (Expr tensor : table.lastUses)
@@ -129,13 +136,20 @@ Work Plan::work() const {
 }
 
 DenseMap<Expr, Array> Plan::run(const Inputs &inputs) const {
+  return runOver(
+      [&](Expr tensor) -> const Array & { return inputs.find(std::string_view(tensor.label()))->second; });
+}
+
+DenseMap<Expr, Array> Plan::runOver(Find outside) const {
   DenseMap<Expr, Array> arrays;
   auto find = [&](Expr tensor) -> const Array & {
     auto found = arrays.find(tensor);
-    return found != arrays.end() ? found->second : inputs.find(std::string_view(tensor.label()))->second;
+    return found != arrays.end() ? found->second : outside(tensor);
   };
   for (const Table &table : tables) {
-    Array array = fill(table, sizes, find);
+    Array array = table.isUpdate ? scatter(table, find)
+                  : table.step   ? walk(table, find)
+                                 : fill(table, sizes, find);
     arrays[table.tensor] = std::move(array);
     for (Expr tensor : table.lastUses)
       arrays.erase(tensor);

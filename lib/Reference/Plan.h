@@ -11,6 +11,8 @@
 
 namespace nautilus::reference {
 
+class Plan;
+
 /// tensor[indices] = reduction[binders](body), where the body has no reduction.
 struct Table {
   Expr tensor;
@@ -20,6 +22,13 @@ struct Table {
   Expr body;
   /// The tensors that nothing reads afterwards.
   llvm::SmallVector<Expr> lastUses;
+
+  /// Of an update, whose body is `tensor[a, b] == value`, with a table in place of each of those.
+  bool isUpdate = false;
+  /// Of a recurrence: the plan of `slice`, which is one step of it along the dimension `along`.
+  std::shared_ptr<const Plan> step;
+  Expr slice;
+  size_t along = 0;
 };
 
 /// A bound or dimension; a negative one is 0.
@@ -33,6 +42,8 @@ public:
   explicit Plan(mlir::DictionaryAttr sizes) : sizes(sizes) {}
 
   void define(Expr tensor, llvm::ArrayRef<Expr> indices, Expr value);
+  void update(Expr tensor, llvm::ArrayRef<Expr> indices, llvm::ArrayRef<Expr> subscripts, Expr value);
+  void recur(Expr tensor, llvm::ArrayRef<Expr> indices, Expr along, Expr value);
   /// Defines a new scalar.
   Expr defineScalar(Expr value);
   /// Ends the plan, whose results are `kept`.
@@ -42,8 +53,16 @@ public:
   Work work() const;
   /// Returns the results. The inputs are by name.
   llvm::DenseMap<Expr, Array> run(const Inputs &inputs) const;
+  /// The elements that a run's updates wrote twice, with different values.
+  mutable int64_t collisions = 0;
 
 private:
+  using Find = llvm::function_ref<const Array &(Expr)>;
+  llvm::DenseMap<Expr, Array> runOver(Find outside) const;
+  // Effects.cpp
+  Array scatter(const Table &table, Find find) const;
+  Array walk(const Table &table, Find find) const;
+
   /// The same value, reading tables in place of reductions and of what is constant along some of `loops`.
   Expr flatten(Expr expr, size_t loops);
   Expr tabulate(Expr expr);

@@ -50,11 +50,21 @@ static double inputBytes(SpecOp spec, DictionaryAttr sizes) {
   return bytes;
 }
 
+static void addLine(Plan &plan, DefineOp line, Expr value) {
+  SmallVector<Expr> indices = exprsOf(line.getIndices());
+  if (line.getSubscripts())
+    plan.update(line.getTensor(), indices, exprsOf(line.getSubscriptsAttr()), value);
+  else if (line.getAlong())
+    plan.recur(line.getTensor(), indices, line.getAlongAttr(), value);
+  else
+    plan.define(line.getTensor(), indices, value);
+}
+
 /// `strayCounts` gets the scalars that count stray reads.
 static Plan planAsWritten(SpecOp spec, DictionaryAttr sizes, SmallVectorImpl<Expr> &strayCounts) {
   Plan plan(sizes);
   for (DefineOp line : linesOf(spec, false)) {
-    plan.define(line.getTensor(), exprsOf(line.getIndices()), line.getValue());
+    addLine(plan, line, line.getValue());
     if (Expr count = countStrayReads(line.getValue()))
       strayCounts.push_back(plan.defineScalar(count));
   }
@@ -83,7 +93,7 @@ static LogicalResult addSkippingMasked(SpecOp spec, DictionaryAttr sizes, const 
   for (DefineOp line : linesOf(spec, false)) {
     Expr value = skipper.rewrite(line.getTensor(), line.getValue());
     differs |= value != line.getValue();
-    plan.define(line.getTensor(), exprsOf(line.getIndices()), value);
+    addLine(plan, line, value);
   }
   if (!differs)
     return success();
@@ -115,6 +125,10 @@ FailureOr<Evaluation> evaluate(SpecOp spec, DictionaryAttr sizes, const Inputs &
     return failure();
 
   DenseMap<Expr, Array> arrays = plan.run(inputs);
+  if (plan.collisions)
+    emitWarning(spec.getLoc())
+        << plan.collisions
+        << " points of an update write an element that another does too; which of them stays is not promised";
   DenseSet<Expr> discontinuous = discontinuousTensors(spec);
   Evaluation evaluation;
   for (Expr count : strayCounts)

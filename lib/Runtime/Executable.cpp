@@ -11,6 +11,8 @@ Executable::Executable(Module module, Machine &machine, Compile compile)
     : outline(std::move(module)), machine(machine), compile(std::move(compile)),
       entries(outline.variants.size()) {
   validate(outline);
+  for (size_t i = 0; i < outline.results.size(); ++i)
+    updatedInputs.push_back(outline.inputUpdatedBy(i));
 }
 
 size_t Executable::select(Sizes sizes, std::span<const TensorView> inputs, std::span<void *const> results) {
@@ -45,6 +47,13 @@ void Call::place(const Buffer &buffer, const TensorView &view) {
   }
 }
 
+void Call::requireOwnElements(size_t input) const {
+  const Buffer &buffer = executable.outline.inputs[input];
+  for (size_t d = buffers[input].first, end = d + buffer.shape.size(); d < end; ++d)
+    if (extents[d] > 1 && strides[d] == 0 && denseBytes(buffer, sizes))
+      throw InputError("'" + buffer.name + "' is written in place, so it cannot have a stride of 0; copy it");
+}
+
 void Call::bind(std::span<const TensorView> inputs, std::span<void *const> results, Sizes given) {
   const Module &module = executable.outline;
   entry = nullptr;
@@ -63,6 +72,11 @@ void Call::bind(std::span<const TensorView> inputs, std::span<void *const> resul
   for (size_t i = 0; i < inputs.size(); ++i)
     place(module.inputs[i], inputs[i]);
   for (size_t i = 0; i < results.size(); ++i) {
+    if (std::optional<size_t> input = executable.updatedInputs[i]) {
+      requireOwnElements(*input);
+      place(module.results[i], {});
+      continue;
+    }
     if (!results[i] && denseBytes(module.results[i], sizes))
       throw InputError("result '" + module.results[i].name + "' has no memory");
     place(module.results[i], {results[i]});
@@ -83,6 +97,7 @@ void Call::bind(std::span<const TensorView> inputs, std::span<void *const> resul
   words.resize(arguments);
   pointers.resize(arguments);
   maps.resize(tensorMaps);
+  sizes.push_back(1);
   entry = &chosen;
 }
 
@@ -133,10 +148,18 @@ void Call::launch(void *workspace, Stream stream) {
   }
   size_t first = 0;
   for (size_t position = 0; position < tasks.size(); ++position) {
-    if (tasks[position] > 0)
+    const Launch &launch = entry->variant.launches[position];
+    const int64_t steps = tasks[position] > 0 ? launch.steps.evaluate(sizes) : 0;
+    for (int64_t step = 1; step <= steps; ++step) {
+      sizes.back() = step;
+      for (size_t i = 0; steps > 1 && i < launch.arguments.size(); ++i)
+        if (launch.arguments[i].kind == Argument::Kind::Size)
+          words[first + i] = launch.arguments[i].value.evaluate(sizes);
       entry->kernels->launch(position, tasks[position], words.data() + first, pointers.data() + first,
                              stream);
-    first += entry->variant.launches[position].arguments.size();
+    }
+    sizes.back() = 1;
+    first += launch.arguments.size();
   }
 }
 

@@ -17,9 +17,11 @@ using Extents = llvm::SmallMapVector<Expr, int64_t, 8>;
 
 // In cycles.
 constexpr double kOperationCost = 4, kAcrossLanesCost = 10, kGatheredElementCost = 1.5, kLoadCost = 0.4,
-                 kSecondThreadCost = 20000;
+                 kTransposedElementCost = 0.6, kSecondThreadCost = 20000;
 constexpr double kBytesPerCycle = 16, kCachedBytesPerCycle = 64, kRowStartBytes = 32;
 constexpr int64_t kLargestExtent = 4096, kLargestSplitExtent = 256;
+/// However large the cache, a thread's tiles should stay within what is not reported as workspace.
+constexpr double kMostScratchBytes = 3 << 20;
 /// A mask is taken to leave a band no wider than this.
 constexpr double kMaskedWidth = 1024;
 
@@ -29,12 +31,13 @@ struct Work {
   Indices indices;
   SmallVector<Expr> loops;
   double cyclesPerVector = 0;
-  Expr tensor;                   // Access
-  SmallVector<Expr> subscripts;  // Access
-  bool isSecondPass = false;     // Access
-  bool isReadInPlace = false;    // Access: a factor whose rows are summed over needs no packing
-  bool staysInRegisters = false; // Pointwise, and the terms of a Reduction
-  Indices kept, lhs, rhs;        // Reduction; a sum of products has factors
+  Expr tensor;                     // Access
+  SmallVector<Expr> subscripts;    // Access
+  bool isSecondPass = false;       // Access
+  bool isReadInPlace = false;      // Access: a factor whose rows are summed over needs no packing
+  bool staysInRegisters = false;   // Pointwise, and the terms of a Reduction
+  Indices kept, lhs, rhs;          // Reduction; a sum of products has factors
+  SmallVector<size_t, 2> alongSum; // Reduction: the reads in its factors whose rows are summed over
 };
 
 double cyclesOf(Kind kind) {
@@ -131,9 +134,13 @@ private:
   }
 
   void addStore(StoreOp store) {
+    if (store.getCarried())
+      scalar.insert_range(exprsOf(store.getSerial()));
     SmallVector<Expr> loops = enter(parallel, exprsOf(store.getSerial()));
     Expr written = Expr::read(store.getTensor(), exprsOf(store.getSubscripts()));
     seen.clear();
+    if (!written.subscripts().empty())
+      contiguous.insert_range(written.subscripts().back().freeIndices());
     add(written, loops);
     add(store.getValue(), loops);
   }
@@ -167,9 +174,14 @@ private:
       size_t first = works.size();
       add(term.operand(0), loops);
       add(term.operand(1), loops);
-      for (Work &inner : llvm::drop_begin(works, first))
-        inner.isReadInPlace |= inner.loops == loops && !inner.subscripts.empty() && work.lhs != work.rhs &&
-                               llvm::is_contained(binders, inner.subscripts.back());
+      for (size_t position = first; position < works.size(); ++position) {
+        Work &inner = works[position];
+        if (inner.loops != loops || inner.subscripts.empty() || work.lhs == work.rhs ||
+            !llvm::is_contained(binders, inner.subscripts.back()))
+          continue;
+        inner.isReadInPlace = inner.tensor.element() == realElementOf(program);
+        work.alongSum.push_back(position);
+      }
     } else {
       size_t first = works.size();
       add(term, loops);
@@ -298,7 +310,7 @@ private:
     for (Expr dimension : work.tensor.shape())
       whole *= typicalValue(dimension, program);
     double cycles = (bytes + points / run * kRowStartBytes) /
-                    (whole <= device.cpu->l2Bytes ? kCachedBytesPerCycle : kBytesPerCycle);
+                    (2 * whole <= device.cpu->l2Bytes ? kCachedBytesPerCycle : kBytesPerCycle);
     if (whole <= device.cpu->l1Bytes)
       cycles /= 4;
     else if (work.isReadInPlace)
@@ -317,6 +329,19 @@ private:
     return cycles;
   }
 
+  /// For each of a product's tiles. Vectors that run across a factor's rows need a transposed copy of it, and
+  /// across a result's rows, of that.
+  double transposeCycles(const Work &product, Expr along, const Extents &extents) const {
+    double points = 0;
+    for (size_t position : product.alongSum)
+      if (const Work &read = works[position]; read.indices.contains(along))
+        points += pointsOf(read.indices, extents) * tilesOf(loopsAround(read, extents), extents);
+    if (!product.alongSum.empty() && !contiguous.contains(along) &&
+        llvm::all_of(product.kept, [&](Expr index) { return llvm::is_contained(parallel, index); }))
+      points += 2 * pointsOf(product.kept, extents) * tilesOf(parallel, extents);
+    return kTransposedElementCost * points / tilesOf(product.loops, extents);
+  }
+
   double reductionCycles(const Work &work, const Extents &extents) const {
     double results = pointsOf(work.kept, extents);
     double reload = results * realBytes > device.cpu->l1Bytes ? 5 : 4;
@@ -331,7 +356,8 @@ private:
       double step = std::max({rows * vectors, 1.5 * (rows + vectors), 8.0}) / (2 * rows * vectors);
       step += kLoadCost * (rows + vectors) / (rows * vectors);
       least = std::min(least, step * vectorsOf(work.indices, along, extents) +
-                                  reload * vectorsOf(work.kept, along, extents));
+                                  reload * vectorsOf(work.kept, along, extents) +
+                                  transposeCycles(work, along, extents));
     }
     // A matrix product contracts one axis, and leaves any other to a second pass.
     auto isSummed = [&](Expr index) { return !work.kept.contains(index) && extents.lookup(index) > 1; };
@@ -382,6 +408,8 @@ private:
       if (masked.size() > 1 && extents.lookup(index) > 1)
         total *= 1 + 0.8 * extents.lookup(index) / std::min<double>(lengths.lookup(index), kMaskedWidth);
     total *= 1 + 0.006 * std::pow(footprint / device.cpu->l2Bytes, 3);
+    total *= std::pow(std::max(1.0, footprint / kMostScratchBytes), 2);
+
     // Along a parallel index, the last task stops at the first whole block past the end.
     for (Expr index : parallel) {
       int64_t length = lengths.lookup(index), extent = extents.lookup(index);
@@ -400,7 +428,8 @@ private:
   const Device &device;
   int64_t realBytes, lanes;
   SmallVector<Expr> parallel;
-  Extents lengths; // typical
+  Extents lengths;    // typical
+  Indices contiguous; // in a result
   Indices split, scalar;
   llvm::StringMap<Indices> stateIndices;
   SmallVector<Work, 0> works;

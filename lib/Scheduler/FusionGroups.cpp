@@ -45,6 +45,8 @@ struct Use {
   bool isOperand = false;
   /// Whether it is compared with another computed value, such as its own maximum.
   bool isCompared = false;
+  /// Whether it goes into a subscript.
+  bool isPosition = false;
   uint32_t depth = 0;
 
   /// How deep a reduction here would be: 1 is the state of a loop.
@@ -54,6 +56,8 @@ struct Use {
 struct Plan {
   Group group;
   llvm::SetVector<Expr> parallel;
+  /// Its one member, if that is pinned.
+  const Definition *pinned = nullptr;
 };
 
 DenseSet<Expr> comparedReadsOf(Expr value) {
@@ -90,8 +94,9 @@ private:
   void decide(const Definition &definition) {
     SmallVector<Use, 2> places = uses.lookup(definition.tensor);
     bool isResult = definitions.isResult(definition.tensor);
-    std::string reason = places.empty() ? "" : reasonToStore(definition, places);
-    if (reason.empty() && !isResult) {
+    std::string reason =
+        places.empty() || definitions.isRecurring(definition.tensor) ? "" : reasonToStore(definition, places);
+    if (reason.empty() && !isResult && !definition.isPinned) {
       for (const Use &use : places)
         inlineAt(definition, use);
       return;
@@ -105,7 +110,7 @@ private:
     while (home < kernels.size() && !canJoin(definition, places, home))
       ++home;
     if (home == kernels.size())
-      kernels.push_back({Group(definitions)});
+      kernels.push_back({Group(definitions), {}, definition.isPinned ? &definition : nullptr});
     if (!places.empty() && home != firstReader) {
       readBack.insert(definition.tensor);
       remarks.emplace_back(definition.location,
@@ -117,7 +122,7 @@ private:
     Plan &plan = kernels[home];
     Expr aligned = plan.group.align(definition);
     plan.group.add(aligned);
-    plan.parallel.insert_range(parallelIndicesOf(aligned));
+    plan.parallel.insert_range(definition.along ? definition.indices : parallelIndicesOf(aligned));
     inlineAt(definition, {home, aligned});
     for (const Use &use : places)
       if (use.kernel == home)
@@ -151,8 +156,12 @@ private:
         use.nested.clear();
       isNested ? llvm::append_range(use.nested, binders) : void(use.loop = binders);
     }
-    DenseSet<Expr> compared = comparedReadsOf(value);
-    for (Expr read : readsOf(value)) {
+    DenseSet<Expr> compared = comparedReadsOf(value), positions(llvm::from_range, definition.subscripts);
+    for (Expr read : readsOf(value))
+      for (Expr subscript : read.subscripts())
+        if (subscript.contains(Kind::Read))
+          positions.insert_range(readsOf(subscript));
+    for (Expr read : definition.reads()) {
       if (!definitions.findRead(read))
         continue;
       Use inner = use;
@@ -160,6 +169,7 @@ private:
       inner.isOperand = reduces ? cost.isMatrixProduct && dependsOnAny(inner.read, binders)
                                 : use.isOperand && costs.at(read.tensor()).size >= cost.size;
       inner.isCompared = (use.isCompared && !reduces) || compared.contains(read);
+      inner.isPosition = (use.isPosition && !reduces) || positions.contains(read);
       SmallVector<Use, 2> &others = uses[read.tensor()];
       Use *same = llvm::find_if(
           others, [&](const Use &other) { return other.kernel == inner.kernel && other.read == inner.read; });
@@ -169,6 +179,7 @@ private:
       }
       same->isOperand |= inner.isOperand;
       same->isCompared |= inner.isCompared;
+      same->isPosition |= inner.isPosition;
       same->work = std::max(same->work, inner.work);
       same->depth = std::max(same->depth, inner.depth);
     }
@@ -218,6 +229,20 @@ private:
     return factors.size() == 1 && factors[0].value.is(Kind::Read);
   }
 
+  /// Whether a reduction loses little by being done a step at a time: it is slight, or each step fills the
+  /// device and shares no operand with the others.
+  bool suitsSteps(const Definition &definition, const Use &use, const Definition &recurrence) const {
+    constexpr double kElementsOfProduct = 4096, kSlightLaunches = 16;
+    const Cost &cost = costs.at(definition.tensor);
+    double tasks = typicalVolume(recurrence.indices, program) / typicalVolume(recurrence.along, program) /
+                   (cost.carriesMatrixProduct ? kElementsOfProduct : std::max(1.0, kTile / cost.longestLoop));
+    bool sharesOperand =
+        cost.isMatrixProduct && llvm::any_of(readsOf(definition.at(use.read.subscripts())),
+                                             [&](Expr read) { return !read.dependsOn(recurrence.along); });
+    return cost.work < kSlightLaunches * rates.launch ||
+           (!sharesOperand && 2 * tasks >= deviceOf(program).processors);
+  }
+
   /// Empty if the definition should be inlined.
   std::string reasonToStore(const Definition &definition, ArrayRef<Use> places) const {
     const Cost &cost = costs.at(definition.tensor);
@@ -231,6 +256,13 @@ private:
         return "the chain of definitions that read it is too long for one kernel";
       if (cost.carriesReduction && (use.level() == 3 || (use.level() == 2 && cost.largestNested > cost.size)))
         return "its reductions would be nested three deep";
+      const Definition *owner = kernels[use.kernel].pinned;
+      // A loop's bounds and copies are worked out from memory, ahead of any arithmetic.
+      if (cost.carriesReduction && use.isPosition && (owner || !use.loop.empty()))
+        return "it says where to read or write, which must be known beforehand";
+      if (cost.carriesReduction && owner && owner->along &&
+          (cost.carriesArgument || !suitsSteps(definition, use, *owner)))
+        return "it has more parallel work than one step of the recurrence";
       if (cost.carriesArgument && use.level() == 2)
         return "it searches for a position, which needs a loop of its own";
       if (cost.carriesMatrixProduct && use.isCompared && places.size() > 1)
@@ -257,7 +289,7 @@ private:
   bool canJoin(const Definition &definition, ArrayRef<Use> places, size_t kernel) const {
     const Plan &plan = kernels[kernel];
     const Cost &cost = costs.at(definition.tensor);
-    if (plan.group.members().size() >= kMostMembers)
+    if (plan.group.members().size() >= kMostMembers || plan.pinned || definition.isPinned)
       return false;
     Expr aligned = plan.group.align(definition);
 

@@ -6,6 +6,7 @@
 #include "nautilus/Analysis/Program.h"
 #include "nautilus/Dialect/Schedule/Attrs.h"
 #include "nautilus/Scheduler/Fusion.h"
+#include "nautilus/Scheduler/Roles.h"
 
 #include "mlir/IR/Builders.h"
 
@@ -20,17 +21,34 @@ static constexpr double kStretch = 128, kLeastRows = 64, kShortestPiece = 256;
 static constexpr double kStreamsPerProcessor = 4;
 
 static int64_t piecesOf(const Loop &loop, const Kernel &kernel, ProgramOp program) {
+  if (kernel.steps)
+    return 1;
   Variation variation(kernel);
   Rates rates(program);
   auto extent = [&](Expr index) { return typicalVolume(index, program); };
 
   DenseSet<Expr> tiled;
-  double products = 0, bytes = 0, partialBytes = 0;
+  // For a product that waits on another, two groups may share its columns, and then take only 64 rows.
+  DenseMap<Expr, double> wide;
+  double products = 0, bytes = 0, partialBytes = 0, nested = 1;
+  // Threads load and unpack a factor that has few columns to meet, and no copy runs ahead of them.
+  bool unpacks = false;
   forEachSum(loop, [&](ArrayRef<Expr> binders, Expr term) {
     std::optional<Sides> sides = sidesOf(factorsOf(term), binders, variation, program);
     if (!sides)
       return;
     tiled.insert_range(ArrayRef({sides->row, sides->column}));
+    if (deviceOf(program).gpu && deviceOf(program).gpu->groupProducts && term.contains(Kind::Sum))
+      for (auto [rows, columns] :
+           {std::pair(sides->row, sides->column), std::pair(sides->column, sides->row)})
+        if (isHalvable(columns.bound().asInteger().value_or(0)))
+          wide = {{rows, kLeastRows}, {columns, extent(columns)}};
+    for (auto [side, other] : {std::pair(&sides->left, sides->column), std::pair(&sides->right, sides->row)})
+      unpacks |=
+          deviceOf(program).gpu && 2 * extent(other) <= kLeastRows &&
+          llvm::any_of(*side, [](const Factor &factor) { return factor.value.domain() == Domain::Int; });
+    if (loop.states.size() == 1 && !llvm::equal(binders, loop.indices))
+      nested = typicalVolume(binders, program);
     double padding = std::max(1.0, kLeastRows / std::min(extent(sides->row), extent(sides->column)));
     products += typicalVolume(variation.of(term), program) * (deviceOf(program).gpu ? padding : 1);
   });
@@ -46,13 +64,16 @@ static int64_t piecesOf(const Loop &loop, const Kernel &kernel, ProgramOp progra
       tiled.insert(read.subscripts().back());
   }
 
-  double tasks = 1, processors = deviceOf(program).processors;
+  double tasks = 1, processors = deviceOf(program).processors * (unpacks ? kStreamsPerProcessor : 1);
   for (Expr index : kernel.parallel)
-    tasks *= tiled.contains(index) ? std::ceil(extent(index) / (products > 0 ? rates.tile : kStretch))
-                                   : extent(index);
+    tasks *= tiled.contains(index)
+                 ? std::ceil(extent(index) / wide.lookup_or(index, unpacks        ? kLeastRows
+                                                                   : products > 0 ? rates.tile
+                                                                                  : kStretch))
+                 : extent(index);
   if (2 * tasks > processors)
     return 1;
-  double shortest = loop.indices.size() == 1 ? kShortestPiece : 1;
+  double shortest = loop.indices.size() == 1 ? std::max(1.0, kShortestPiece / nested) : 1;
   double wanted = processors * (products > 0 ? 1 : kStreamsPerProcessor);
   double pieces =
       std::floor(std::min({wanted / tasks, extent(loop.indices[0]) / shortest, bytes / (32 << 10)}));

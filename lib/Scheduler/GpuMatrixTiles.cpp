@@ -42,6 +42,13 @@ bool isElementwiseOnReads(Expr factor) {
          !factor.contains(Kind::State);
 }
 
+/// Whether there is more to it than a load, perhaps under a mask.
+bool isComputed(Expr factor) {
+  while (factor.is(Kind::Where) || (factor.is(Kind::Cast) && factor.operand(0).is(Kind::Where)))
+    factor = factor.operand(factor.is(Kind::Where));
+  return !factor.is(Kind::Read);
+}
+
 bool isBox(Expr factor) {
   return factor.is(Kind::Read) && llvm::none_of(factor.subscripts(), [](Expr subscript) {
            return subscript.contains(Kind::Read) && subscript.contains(Kind::FloorDiv);
@@ -61,7 +68,8 @@ public:
     if (!isLayoutPossible())
       return;
     for (auto [index, length] : shape.lengths)
-      if (!tiled.contains(index) && !llvm::is_contained(shape.parallel, index) && fitsBesideProducts(index))
+      if (!tiled.contains(index) && !llvm::is_contained(shape.parallel, index) &&
+          !shape.pieces.contains(index) && fitsBesideProducts(index))
         tiles.extents[index] = std::min<int64_t>(llvm::PowerOf2Ceil(length), 32);
     enumerate(tiled.getArrayRef(), [&] {
       if (std::optional<double> cycles = predictCycles();
@@ -92,6 +100,7 @@ private:
         !isElementwiseOnReads(right) || !ofLeft.contains(tiles.rows) || onlyRight.contains(tiles.rows))
       return false;
     onlyRight.set_subtract(ofLeft);
+    onlyRight.set_subtract(shape.pieces);
     if (!product.isNested)
       onlyRight.set_subtract(product.repeats);
     Oriented oriented{&product, left, right, mostUseful(onlyRight), mostUseful(product.contracted)};
@@ -149,6 +158,28 @@ private:
     });
   }
 
+  /// Columns too wide for one group, of a product whose left factor is dear to work out for each tile of
+  /// them.
+  bool mayBeHalved(Expr index) const {
+    const int64_t length = shape.lengths.lookup(index);
+    return device.gpu->groupProducts && index.bound().isConstant() && isHalvable(length) &&
+           llvm::any_of(products, [&](const Oriented &product) {
+             return product.columns == index && !product.product->isNested &&
+                    !isElementwiseOnReads(product.left);
+           });
+  }
+
+  /// Whether a tile of one read is the first columns of a tile of another.
+  bool isPartOf(Expr factor, Expr other) const {
+    if (!isBox(factor) || !isBox(other) || factor.tensor() != other.tensor() || factor.subscripts().empty() ||
+        factor.subscripts().drop_back() != other.subscripts().drop_back())
+      return false;
+    Expr own = factor.subscripts().back(), whole = other.subscripts().back();
+    return own.is(Kind::Index) && whole.is(Kind::Index) && own.bound().isConstant() &&
+           whole.bound().isConstant() && tiles.countOf(own, shape) == 1 && tiles.countOf(whole, shape) == 1 &&
+           tiles.of(own) <= tiles.of(whole) && tiles.of(own) % 64 == 0 && tiles.of(whole) % 64 == 0;
+  }
+
   SmallVector<int64_t> extentsFor(Expr index) const {
     constexpr int64_t kLongestWholeContraction = 1024;
     int64_t unit = index == tiles.rows ? simt::kGroupRows : simt::kProductStep;
@@ -157,6 +188,10 @@ private:
         unit = std::max(unit, simt::productStepOf(product.bytes()));
     int64_t whole = llvm::alignTo(shape.lengths.lookup(index), unit);
     bool onlyPowersOfTwo = shape.trimmed.contains(index) || shape.uneven.contains(index) || tiled.size() > 4;
+    // Threads transpose such a factor, and share a power of two evenly.
+    onlyPowersOfTwo |= llvm::any_of(products, [&](const Oriented &product) {
+      return product.contracted == index && product.bytes() == 1 && !isElementwiseOnReads(product.left);
+    });
     SmallVector<int64_t> extents;
     if (index != tiles.rows && !heldAsColumns.contains(index)) {
       if (index.bound().isConstant() && !shape.trimmed.contains(index) && whole <= kLongestWholeContraction)
@@ -166,6 +201,8 @@ private:
         extents.push_back(2 * unit);
       return extents;
     }
+    if (mayBeHalved(index))
+      extents.push_back(whole);
     int64_t largest =
         std::min<int64_t>(onlyPowersOfTwo ? llvm::PowerOf2Ceil(whole) : whole, simt::kMostColumns);
     // Along memory, whole panels of the widest swizzle.
@@ -256,15 +293,21 @@ private:
     const GpuFacts &gpu = *device.gpu;
     if (!gpu.groupProducts)
       return predictCyclesOfWarps();
-    int64_t rows = tiles.of(tiles.rows), groups = groupsForRows(rows),
+    const bool halves = llvm::any_of(
+        products, [&](const Oriented &product) { return tiles.of(product.columns) > simt::kMostColumns; });
+    if (halves && tiles.of(tiles.rows) != simt::kGroupRows)
+      return std::nullopt;
+    // Two groups that share rows work as if each had its own, and half of the widest columns.
+    int64_t rows = tiles.of(tiles.rows) * (1 + halves), groups = groupsForRows(rows),
             threads = groups * simt::kGroupWarps * simt::kWarpLanes;
     bool chained = llvm::any_of(products, [](const Oriented &product) { return product.product->isNested; });
     double registers = 0, staged = 0, bytes = kSharedReserve;
     double matrix = 0, arithmetic = 0, traffic = 0, fixed = kTaskCycles;
     SmallVector<Expr> fetched;
     for (const Oriented &product : products) {
-      double columns = tiles.of(product.columns), contracted = tiles.of(product.contracted),
-             area = rows * columns;
+      double columns = tiles.of(product.columns), contracted = tiles.of(product.contracted);
+      columns /= columns > simt::kMostColumns ? 2 : 1;
+      double area = rows * columns;
       double trips = tiles.tilesOver(product.product->repeats, shape);
       bool leftIsShared = isElementwiseOnReads(product.left);
       registers += (area + (leftIsShared ? 0 : rows * contracted / 2)) / threads;
@@ -281,7 +324,8 @@ private:
       (product.product->isNested ? arithmetic : fixed) +=
           passes * (area + 48 * rows) * kInstructionsEachElement / gpu.arithmeticLanes;
       for (Expr factor : {product.left, product.right}) {
-        if (!isElementwiseOnReads(factor) || llvm::is_contained(fetched, factor))
+        if (!isElementwiseOnReads(factor) ||
+            llvm::any_of(fetched, [&](Expr other) { return other == factor || isPartOf(factor, other); }))
           continue;
         fetched.push_back(factor);
         double size = double(product.bytes()) * tiles.volumeOf(factor.freeIndices());
@@ -289,8 +333,11 @@ private:
         bytes += llvm::alignTo(int64_t(size), kBufferAlignment) * (!streamed ? 1 : chained ? 2 : 4);
         traffic += size * (streamed ? trips : 1) / kCacheBytesEachCycle;
         // A factor that threads must compute passes through their registers.
-        if (streamed && !isBox(factor))
+        if (streamed && !isBox(factor)) {
           staged = std::max(staged, size / 2 / threads);
+          arithmetic +=
+              isComputed(factor) ? trips * size * kInstructionsEachElement / 4 / gpu.arithmeticLanes : 0;
+        }
       }
     }
     // Four lanes share a row of columns, and each element of it comes with an address or a test.
@@ -334,10 +381,14 @@ std::optional<TileSizes> bestMatrixTiles(const KernelShape &shape, const Device 
   double leastCycles = INFINITY;
   if (shape.products.empty())
     return best;
-  // As in planMatrixProducts, rows lie along a result's last dimension only if nothing else will do.
+  // As in planMatrixProducts, rows lie along a result's last dimension only if nothing else will do, or the
+  // others would be mostly padding.
+  auto isPadded = [&] {
+    return device.gpu->groupProducts && 2 * shape.lengths.lookup(best->rows) <= simt::kGroupRows;
+  };
   for (bool alongResult : {false, true})
     for (Expr rows : shape.parallel)
-      if (shape.storedAlong.contains(rows) == alongResult && !(alongResult && best))
+      if (shape.storedAlong.contains(rows) == alongResult && !(alongResult && best && !isPadded()))
         Search(shape, device, rows).improve(best, leastCycles, load);
   return best;
 }

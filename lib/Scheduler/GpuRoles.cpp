@@ -12,6 +12,9 @@ using namespace mlir;
 
 namespace nautilus {
 
+/// Each further slot is a further copy of a stage's code before the loop.
+static constexpr int64_t kMostStagedSlots = 4;
+
 static int64_t volumeOf(Value value) {
   int64_t volume = 1;
   for (tile::Axis axis : tile::axesOf(value))
@@ -73,20 +76,33 @@ static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
                           /*stagger=*/device.gpu->warpPriorities, false, /*cluster=*/1, /*orders=*/{});
   }
 
-  int64_t groups = groupsForRows(plan.rows.extent), warps = groups * simt::kGroupWarps;
+  std::optional<tile::Axis> wide = plan.halvedColumns();
+  const bool halves = plan.rows.extent == simt::kGroupRows && wide && wide->extent > simt::kMostColumns;
+  int64_t groups = halves ? 2 : groupsForRows(plan.rows.extent), warps = groups * simt::kGroupWarps;
+  auto isCopied = [&](Value factor) { return producerObstacle(factor, plan, program).empty(); };
+  auto isStreamed = [&](Value factor) { return factor.getParentBlock() != kernel.getBody(); };
+  // Threads run ahead with what they stage, unless there is more to gain by overlapping products: that takes
+  // arithmetic between them, and a second group to fill the waits.
+  auto staged = llvm::filter_to_vector(plan.sharedFactors(),
+                                       [&](Value factor) { return isStreamed(factor) && !isCopied(factor); });
+  const bool isChained = llvm::any_of(
+      plan.products, [](const MatrixProduct &product) { return !elementwiseSlice(product.left); });
+  const bool stagesAhead = !staged.empty() && (groups == 1 || !isChained);
   int64_t once = kSharedReserve + warps * kLeastDrainBytes, eachSlot = 0;
   bool producer = false;
   for (Value factor : plan.sharedFactors()) {
-    bool isCopied = producerObstacle(factor, plan, program).empty();
-    producer |= isCopied;
-    (isCopied && factor.getParentBlock() != kernel.getBody() ? eachSlot : once) += bufferBytesOf(factor);
+    producer |= isCopied(factor) && (!stagesAhead || isStreamed(factor));
+    if (!isCopied(factor) || !plan.wholeOf(factor))
+      ((isCopied(factor) || stagesAhead) && isStreamed(factor) ? eachSlot : once) += bufferBytesOf(factor);
   }
-  bool chained =
-      llvm::any_of(plan.products, [](const MatrixProduct &product) { return !product.leftIsShared; });
   // A second slot comes before room to drain results through.
   bool fitsTwice = once - warps * kLeastDrainBytes + 2 * eachSlot <= device.gpu->sharedBytes;
   int64_t slots =
       eachSlot ? std::clamp<int64_t>((device.gpu->sharedBytes - once) / eachSlot, fitsTwice ? 2 : 1, 8) : 1;
+  if (stagesAhead)
+    return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warps, producer,
+                          std::min(slots, kMostStagedSlots), false, false, false, /*cluster=*/1,
+                          /*orders=*/{});
   // Uneven tasks are walked in pairs. If those do not fill their last wave, or data sets their lengths, the
   // hardware does better by dealing tasks out as processors come free.
   bool isEven = !hasUnevenTasks(kernel);
@@ -98,7 +114,7 @@ static RolesAttr rolesFor(tile::KernelOp kernel, ProgramOp program) {
   // Pairs of blocks halve what they ask of the cache, which counts once every processor is busy.
   int64_t cluster = producer && isEven && eachSlot && tasks >= 2 * device.processors ? 2 : 1;
   return RolesAttr::get(kernel.getContext(), kernel.getSymNameAttr(), warps, producer, slots, producer,
-                        chained && groups > 1, persistent, cluster, /*orders=*/{});
+                        isChained && groups > 1 && !halves, persistent, cluster, /*orders=*/{});
 }
 
 LogicalResult chooseRoles(ProgramOp program) {

@@ -65,12 +65,17 @@ static TileSizes plainTiles(const KernelShape &shape, const Device &device, int 
     return tiles;
   }
 
+  // Each trip of a loop inside a recurrence's step would be waited for, step after step.
+  if (shape.isRecurrence)
+    std::stable_partition(indices.begin(), indices.end(), [&](Expr index) {
+      return !llvm::is_contained(shape.parallel, index) && !shape.pieces.contains(index);
+    });
   for (auto [rank, index] : llvm::enumerate(indices)) {
     // A row that fits one tile is read once, however many passes go over it.
     bool isRow = rank == 0 && !llvm::is_contained(shape.parallel, index) && index.bound().isConstant() &&
                  shape.lengths.lookup(index) <= kLongestWholeRow;
     // Leave room for the other side of a transpose.
-    bool isShared = rank == 0 && indices.size() > 1 &&
+    bool isShared = rank == 0 && !shape.isRecurrence && indices.size() > 1 &&
                     shape.contiguity.lookup(indices[1]) * 2 > shape.contiguity.lookup(index);
     while (!(isShared && tiles.of(index) >= 64) && tryDoubling(index, isRow ? kLongestWholeRow : kUsualTile))
       ;

@@ -29,15 +29,19 @@ void setInterface(LLVM::LLVMFuncOp function, const KernelInterface &interface) {
       fields.append({b.getDenseI64ArrayAttr(argument.box), b.getI64IntegerAttr(argument.swizzleBytes)});
     arguments.push_back(b.getArrayAttr(fields));
   }
-  function->setAttr(kInterface, b.getDictionaryAttr({{"tasks", interface.tasks},
-                                                     {"arguments", b.getArrayAttr(arguments)},
-                                                     {"threads", b.getI64IntegerAttr(interface.threads)},
-                                                     {"scratch", b.getI64IntegerAttr(interface.scratchBytes)},
-                                                     {"persistent", b.getBoolAttr(interface.persistent)}}));
+  function->setAttr(
+      kInterface,
+      b.getDictionaryAttr({{"tasks", interface.tasks},
+                           {"steps", interface.steps ? interface.steps : Expr::integer(b.getContext(), 1)},
+                           {"arguments", b.getArrayAttr(arguments)},
+                           {"threads", b.getI64IntegerAttr(interface.threads)},
+                           {"scratch", b.getI64IntegerAttr(interface.scratchBytes)},
+                           {"persistent", b.getBoolAttr(interface.persistent)}}));
 }
 
 static KernelInterface readInterface(DictionaryAttr attribute) {
   KernelInterface interface{.tasks = attribute.getAs<Expr>("tasks"),
+                            .steps = attribute.getAs<Expr>("steps"),
                             .threads = attribute.getAs<IntegerAttr>("threads").getInt(),
                             .scratchBytes = attribute.getAs<IntegerAttr>("scratch").getInt(),
                             .persistent = attribute.getAs<BoolAttr>("persistent").getValue()};
@@ -209,8 +213,9 @@ FailureOr<Variant> describeVariant(ProgramOp program) {
     if (!attribute)
       continue;
     KernelInterface interface = readInterface(attribute);
-    FailureOr<SizeExpr> tasks = describeSize(interface.tasks, program);
-    if (failed(tasks))
+    FailureOr<SizeExpr> tasks = describeSize(interface.tasks, program),
+                        steps = describeSize(interface.steps, program);
+    if (failed(tasks) || failed(steps))
       return failure();
     Launch launch{function.getName().str(),
                   *tasks,
@@ -218,6 +223,7 @@ FailureOr<Variant> describeVariant(ProgramOp program) {
                   static_cast<uint32_t>(interface.threads),
                   static_cast<uint64_t>(interface.scratchBytes),
                   interface.persistent};
+    launch.steps = *steps;
     for (const KernelArgument &from : interface.arguments) {
       Argument &to = launch.arguments.emplace_back();
       to.kind = from.kind;
@@ -237,7 +243,9 @@ FailureOr<Variant> describeVariant(ProgramOp program) {
   }
 
   for (auto [number, tensor] : llvm::enumerate(buffers))
-    if (Alignment alignment = alignmentOf(tensor, program); variant.guarded)
+    // A result that is written in place is known by its input's number.
+    if (Alignment alignment = alignmentOf(tensor, program);
+        variant.guarded && llvm::find(buffers, tensor) == &tensor)
       variant.requirements.push_back(
           {static_cast<uint32_t>(number), alignment.contiguousRows, static_cast<uint32_t>(alignment.bytes)});
 

@@ -1,9 +1,10 @@
 #include "nautilus/Transforms/Prepare.h"
 
+#include "Effects.h"
+
 #include "nautilus/Device/Device.h"
 
 #include "mlir/IR/Builders.h"
-#include "llvm/ADT/DenseSet.h"
 
 using namespace mlir;
 
@@ -47,22 +48,6 @@ static Expr foldConstants(Expr node) {
   return node.domain() == Domain::Bool ? Expr::boolean(context, *value) : Expr::integer(context, *value);
 }
 
-static SmallVector<DefineOp> neededDefinitions(SpecOp spec) {
-  DenseSet<Expr> needed(llvm::from_range, exprsOf(spec.getOutputs()));
-  SmallVector<DefineOp> kept;
-  for (DefineOp define : llvm::reverse(spec.getBody()->getOps<DefineOp>())) {
-    if (define.getExample() || !needed.contains(define.getTensor()))
-      continue;
-    kept.push_back(define);
-    forEachNode(define.getValue(), [&](Expr node) {
-      if (node.is(Kind::Tensor))
-        needed.insert(node);
-    });
-  }
-  std::reverse(kept.begin(), kept.end());
-  return kept;
-}
-
 FailureOr<ProgramOp> prepare(OpBuilder &builder, SpecOp spec, const ProgramOptions &options) {
   MLIRContext *context = spec.getContext();
   if (!findDevice(options.target))
@@ -91,10 +76,20 @@ FailureOr<ProgramOp> prepare(OpBuilder &builder, SpecOp spec, const ProgramOptio
                                    options.precision, options.aligned, options.schedule);
   if (options.solverSeconds > 0)
     program->setAttr(kSolverSecondsName, builder.getF64FloatAttr(options.solverSeconds));
-  OpBuilder body = OpBuilder::atBlockEnd(&program.getRegion().emplaceBlock());
-  for (DefineOp define : neededDefinitions(spec))
-    DefineOp::create(body, define.getLoc(), fix(define.getTensor()), fixAll(define.getIndices()),
-                     fix(define.getValue()), /*example=*/false);
+  program.getRegion().emplaceBlock();
+  SmallVector<fusion::Definition, 0> lines;
+  for (DefineOp op : spec.getOps<DefineOp>()) {
+    if (op.getExample())
+      continue;
+    lines.push_back({fix(op.getTensor()), exprsOf(fixAll(op.getIndices())), fix(op.getValue()), op.getLoc()});
+    if (op.getAlong())
+      lines.back().along = fix(op.getAlongAttr());
+    if (op.getSubscripts()) {
+      lines.back().target = lines.back().tensor;
+      lines.back().subscripts = exprsOf(fixAll(op.getSubscriptsAttr()));
+    }
+  }
+  fusion::setDefinitions(program, separateEffects(lines, program));
   return program;
 }
 

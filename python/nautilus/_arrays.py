@@ -127,6 +127,11 @@ def is_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
+def mark_changed(tensor: Any) -> None:
+    """So that autograd refuses a backward pass that saved what was there before."""
+    sys.modules["torch"].autograd.graph.increment_version(tensor)
+
+
 def arrays_for(values: Sequence[Any]) -> Arrays:
     """PyTorch's if any value is a tensor, and otherwise NumPy's."""
     tensors = [value for value in values if is_tensor(value)]

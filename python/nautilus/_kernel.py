@@ -7,18 +7,23 @@ import os
 import threading
 import warnings
 from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from ._arrays import Arrays, Memory, arrays_for, is_tensor
+from ._arrays import Arrays, Memory, arrays_for, is_tensor, mark_changed
 from ._native import InputError
 from ._program import Program, find_ptxas, target_of
 
 
+def _width_of(memory: Memory) -> int:
+    return 1 if memory.type == "i1" or "8" in memory.type else int(memory.type[-2:]) // 8
+
+
 def _bytes_of(memory: Memory) -> range:
-    width = 1 if memory.type == "i1" or "8" in memory.type else int(memory.type[-2:]) // 8
+    width = _width_of(memory)
     reaches = [(extent - 1) * stride * width for extent, stride in zip(memory.shape, memory.strides, strict=True)]
     first, last = sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches)
     return range(0) if 0 in memory.shape else range(memory.address + first, memory.address + last + width)
@@ -26,7 +31,20 @@ def _bytes_of(memory: Memory) -> range:
 
 def _overlap(a: Memory, b: Memory) -> bool:
     x, y = _bytes_of(a), _bytes_of(b)
-    return max(x.start, y.start) < min(x.stop, y.stop)
+    if max(x.start, y.start) >= min(x.stop, y.stop):
+        return False
+
+    # Two views may interleave, as the keys and the values of one cache do. NumPy looks only at their addresses.
+    def as_array(memory: Memory) -> Any:
+        width = _width_of(memory)
+        layout = {"shape": tuple(memory.shape), "strides": tuple(stride * width for stride in memory.strides)}
+        return np.asarray(
+            SimpleNamespace(
+                __array_interface__=layout | {"version": 3, "typestr": f"<u{width}", "data": (memory.address, True)}
+            )
+        )
+
+    return bool(np.may_share_memory(as_array(a), as_array(b), max_work=10_000))  # type: ignore[arg-type]
 
 
 class Kernel:
@@ -61,8 +79,9 @@ class Kernel:
         `out` is dense memory for the results. `sizes` sets the dynamic sizes that no input has as a dimension.
         """
         given = [] if out is None else list(out) if isinstance(out, tuple | list) else [out]
-        if out is not None and len(given) != len(self.results):
-            raise InputError(f"'out' needs an array for each result: {', '.join(self.results)}")
+        fresh = [name for name in self.results if name not in self.parameters]
+        if out is not None and len(given) != len(fresh):
+            raise InputError(f"'out' needs an array for each result that is not written in place: {', '.join(fresh)}")
         arrays, values = self._gather(inputs, named, given)
         memories = self._describe(arrays, values)
         results: list[Any] = []
@@ -70,13 +89,21 @@ class Kernel:
 
         def provide(position: int, type: str, shape: list[int]) -> Memory:
             name = self.results[position]
-            results.append(given[position] if given else arrays.empty(shape, type))
+            if name in fresh:
+                others = memories + written if given else []
+                results.append(given[fresh.index(name)] if given else arrays.empty(shape, type))
+            else:
+                own = self.parameters.index(name)
+                others = memories[:own] + memories[own + 1 :]
+                results.append(values[own])
             if not is_tensor(results[-1]) and not (isinstance(results[-1], np.ndarray) and results[-1].flags.writeable):
                 raise InputError(f"the memory for '{name}' is no array that can be written")
             memory = arrays.describe(results[-1], name)
-            if given and any(_overlap(memory, other) for other in memories + written):
+            if any(_overlap(memory, other) for other in others):
                 raise InputError(f"the memory for '{name}' overlaps an input or another result; give it its own")
             written.append(memory)
+            if (given or name not in fresh) and is_tensor(results[-1]):
+                mark_changed(results[-1])
             return memory
 
         self._program(arrays, memories).run(arrays, memories, sizes or {}, self._threads, provide)

@@ -45,6 +45,20 @@ TEST(CApi, DescribesAModule) {
   EXPECT_EQ(signature->sizes[0].value, 100);
 }
 
+TEST(CApi, WritesAnUpdatedParameterInPlace) {
+  Module module = compile(parse("nautilus.spec @mark(x: f32[M, 2]) dynamic(M = 9) {"
+                                "  update[n] x[1, n] = -x[0, n] - 1  return x }"));
+  Call call = callOf(module);
+  Matrix x(3, 2);
+  const DLTensor input = x.tensor(), ignored{};
+  size_t bytes = 0;
+  EXPECT_OK(nautilusCallBind(call, &input, 1, &ignored, 1, &bytes));
+  void *workspace = std::aligned_alloc(4096, bytes + 4096 - bytes % 4096);
+  EXPECT_OK(nautilusCallLaunch(call, workspace, bytes, nullptr));
+  std::free(workspace);
+  EXPECT_EQ(x.values, (std::vector<float>{0, 1, -1, -2, 4, 5}));
+}
+
 TEST(CApi, RunsASavedModuleOnEveryLayoutAndTarget) {
   for (const char *target : {"cpu", "sm_90", "sm_80", "gfx942"}) {
     Module loaded;

@@ -40,7 +40,7 @@ Kernel::Kernel(const std::string &target, int64_t tasks, bool aligned, const cha
   program = ProgramOp::create(*this, "test", getArrayAttr({}), getArrayAttr({}), getDictionaryAttr({}),
                               target, precision, aligned, nullptr);
   setInsertionPointToEnd(&program->getRegion().emplaceBlock());
-  op = tile::KernelOp::create(*this, "kernel", Expr::integer(getContext(), tasks));
+  op = tile::KernelOp::create(*this, "kernel", Expr::integer(getContext(), tasks), Expr());
   setInsertionPointToEnd(&op.getRegion().emplaceBlock());
   getBlock()->addArgument(getI64Type(), getLoc());
 }

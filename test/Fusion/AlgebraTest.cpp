@@ -201,8 +201,8 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"OtherAxis", 3, 3, "o[i, e] = sum[j](softmax[i](x[i, j]) * v[j, e])\n return o"},
         Case{"ResultBesideEmptyIndex", 2, 2,
              "a[i] = sum[d](q[i, d])\n b[i, j] = a[i] * sum[d](q[i, d] * w[j, d])\n return a, b"},
-        Case{"Scan", 3, 2, "y[i, j] = cumsum[j](x[i, j] * t[i])\n return y"},
-        Case{"ScanOfConditions", 2, 2, "y[i, j] = cumsum[j](keep[i, j])\n return y"},
+        Case{"Scan", 2, 0, "y[i, j] = cumsum[j](x[i, j] * t[i])\n return y"},
+        Case{"ScanOfConditions", 2, 0, "y[i, j] = cumsum[j](keep[i, j])\n return y"},
         Case{"ExactCast", 1, 0, "a[i, j] = bf16(x[i, j])\n y[i, j] = x[i, j] - exact(a[i, j])\n return y"}),
     nameOfCase);
 

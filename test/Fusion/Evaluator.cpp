@@ -3,6 +3,8 @@
 #include "nautilus/Analysis/Program.h"
 #include "nautilus/Analysis/Simplify.h"
 
+#include "mlir/IR/Builders.h"
+
 #include <gtest/gtest.h>
 
 #include <random>
@@ -26,28 +28,33 @@ public:
         random(seed) {}
 
   void run(const Kernel &kernel) {
-    std::map<std::string, std::pair<reference::Array, std::vector<bool>>> outputs;
+    // What is there already is being updated, in part.
+    std::map<std::string, std::vector<bool>> written;
     for (const Store &store : kernel.stores) {
-      auto &[array, written] = outputs[store.tensor.label().str()];
+      auto [place, isNew] = tensors.try_emplace(store.tensor.label().str());
+      if (!isNew)
+        continue;
+      reference::Array &array = place->second;
       array.element = store.tensor.element();
       size_t size = 1;
       for (Expr dimension : store.tensor.shape())
         size *= array.shape.emplace_back(extentOf(dimension));
-      isReal(array.element) ? array.reals.resize(size) : array.integers.resize(size);
-      written.resize(size);
+      isReal(array.element) ? array.reals.resize(size, NAN) : array.integers.resize(size, -1);
+      written[place->first].resize(size);
     }
-    forEachPoint(kernel.parallel, [&] {
-      for (const Loop &loop : kernel.loops)
-        run(loop);
-      for (const Store &store : kernel.stores) {
-        auto &output = outputs[store.tensor.label().str()];
-        forEachPoint(store.serial, [&] { write(store, output.first, output.second); });
-      }
-    });
-    for (auto &[name, output] : outputs) {
-      EXPECT_FALSE(llvm::is_contained(output.second, false)) << name << " is not all written";
-      tensors[name] = std::move(output.first);
+    for (int64_t step = 1, last = kernel.steps ? extentOf(kernel.steps) : 1; step <= last; ++step) {
+      NamedAttrList all(sizes);
+      all.set(kStepSize, Builder(context).getI64IntegerAttr(step));
+      sizes = all.getDictionary(context);
+      forEachPoint(kernel.parallel, [&] {
+        for (const Loop &loop : kernel.loops)
+          run(loop);
+        for (const Store &store : kernel.stores)
+          run(store, written[store.tensor.label().str()]);
+      });
     }
+    for (auto &[name, marks] : written)
+      EXPECT_FALSE(llvm::is_contained(marks, false)) << name << " is not all written";
   }
 
   reference::Inputs tensors;
@@ -109,14 +116,26 @@ private:
                                                                  : reference::saturate(value.integer, to));
   }
 
-  void write(const Store &store, reference::Array &array, std::vector<bool> &written) {
-    std::optional<size_t> offset =
-        offsetOf(array, llvm::map_to_vector(store.subscripts, [&](Expr e) { return of(e); }));
-    ASSERT_TRUE(offset) << "a store outside " << store.tensor.label().str();
-    Value value = convert(of(store.value), store.value.domain(), array.element);
-    isReal(array.element) ? void(array.reals[*offset] = value.real)
-                          : void(array.integers[*offset] = value.integer);
-    written[*offset] = true;
+  void run(const Store &store, std::vector<bool> &written) {
+    reference::Array &array = tensors.at(store.tensor.label().str());
+    if (store.carried)
+      bound[store.carried] = {};
+    forEachPoint(store.serial, [&] {
+      std::optional<size_t> offset =
+          offsetOf(array, llvm::map_to_vector(store.subscripts, [&](Expr e) { return of(e); }));
+      Value value = of(store.value);
+      if (store.carried)
+        bound[store.carried] = store.next ? of(store.next) : value;
+      if (!offset)
+        return;
+      value = convert(value, store.value.domain(), array.element);
+      isReal(array.element) ? void(array.reals[*offset] = value.real)
+                            : void(array.integers[*offset] = value.integer);
+      if (!written.empty())
+        written[*offset] = true;
+    });
+    if (store.carried)
+      bound.erase(store.carried);
   }
 
   Value apply(Kind kind, Domain domain, bool comparesReals, ArrayRef<Value> operands) const {
@@ -156,6 +175,8 @@ private:
       EXPECT_TRUE(bound.contains(node)) << node.label().str() << " is not in scope";
       return bound.lookup(node);
     case Kind::Read: {
+      if (auto carried = bound.find(node.tensor()); carried != bound.end())
+        return carried->second;
       const reference::Array &array = tensors.at(node.tensor().label().str());
       std::optional<size_t> offset = offsetOf(array, llvm::map_to_vector(node.subscripts(), valueOf));
       return !offset                 ? Value{}

@@ -2,6 +2,7 @@
 
 #include "Evaluator.h"
 
+#include "nautilus/Analysis/Definitions.h"
 #include "nautilus/Compiler/Stages.h"
 #include "nautilus/Dialect/Spec/SpecFile.h"
 
@@ -36,8 +37,10 @@ static void impose(Plan plan, StringRef step, ProgramOp program) {
   FusionAttr old = scheduleOf(program).getFusion();
   SmallVector<Attribute> list;
   if (plan == Plan::StoreEverything && step == "nautilus-choose-fusion") {
-    for (DefineOp define : program.getOps<DefineOp>())
-      list.push_back(builder.getStrArrayAttr(define.getTensor().label()));
+    Definitions definitions(program);
+    for (const Definition &definition : definitions.all())
+      if (definition.isPinned || !definitions.isRecurring(definition.tensor))
+        list.push_back(builder.getStrArrayAttr(definition.name()));
     decide(program, FusionAttr::get(program.getContext(), builder.getArrayAttr(list), {}, {}));
   } else if (plan == Plan::OwnPasses && step == "nautilus-fuse-loops") {
     program.walk([&](StateOp state) { list.push_back(builder.getStringAttr(state.getState().label())); });
@@ -45,7 +48,8 @@ static void impose(Plan plan, StringRef step, ProgramOp program) {
   } else if (plan == Plan::SplitEveryLoop && step == "nautilus-choose-splits") {
     NamedAttrList splits;
     for (const Kernel &kernel : kernelsOf(program))
-      splits.append(kernel.name, builder.getI64ArrayAttr(SmallVector<int64_t>(kernel.loops.size(), 37)));
+      if (!kernel.steps)
+        splits.append(kernel.name, builder.getI64ArrayAttr(SmallVector<int64_t>(kernel.loops.size(), 37)));
     decide(program, FusionAttr::get(program.getContext(), old.getStored(), {},
                                     splits.getDictionary(program.getContext())));
   }

@@ -49,7 +49,7 @@ std::string product(const std::string &x, const std::string &w, const std::strin
 TEST_F(Plans, ExamplesKeepToTheirLimits) {
   int checked = 0;
   for (const auto &entry : std::filesystem::recursive_directory_iterator(NAUTILUS_EXAMPLES)) {
-    if (entry.path().extension() != ".mlir")
+    if (entry.path().extension() != ".mlir" || entry.path().parent_path().filename() == "linalg")
       continue;
     std::ifstream file(entry.path());
     std::string text(std::istreambuf_iterator<char>(file), {});

@@ -99,7 +99,7 @@ FOLD = """%z = arith.constant dense<0.0> : tensor<f32>
         (FOLD, "t.mlir:3:8: error: cannot import 'linalg.reduce': its result 0 is no sum"),
         (
             "%n = arith.fptosi %x : tensor<4xf32> to tensor<4xi16>\n"
-"%y = arith.sitofp %n : tensor<4xi16> to tensor<4xf32>",
+            "%y = arith.sitofp %n : tensor<4xi16> to tensor<4xf32>",
             "t.mlir:2:8: error: cannot import 'arith.fptosi': the language has no type like",
         ),
         (

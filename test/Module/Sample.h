@@ -39,7 +39,8 @@ inline Module sampleModule() {
                        .arguments = {{.kind = Kind::Pointer},
                                      {.kind = Kind::Stride, .dimension = 0},
                                      {.kind = Kind::Stride, .dimension = 1},
-                                     {.kind = Kind::Size, .value = applied(SizeExpr::Op::Add, {m, n})}}}};
+                                     {.kind = Kind::Size, .value = applied(SizeExpr::Op::Add, {m, n})}}},
+                      {.kernel = "stepped", .tasks = n, .steps = m}};
   return {.name = "sample",
           .target = "sm_90",
           .sizes = {{"M", 100}, {"N", 64}},

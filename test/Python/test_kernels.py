@@ -88,6 +88,32 @@ def test_nothing_is_copied(scaled):
     assert peak < x.nbytes / 100
 
 
+APPEND = """nautilus.spec @append(cache: f32[N, 4], new: f32[B, 4], at: i64[B]) dynamic(N = 4096, B = 2) {
+  update[b, d] cache[at[b], d] = new[b, d]
+  total[d] = sum[n](cache[n, d])
+  return total, cache
+}"""
+
+
+@pytest.mark.parametrize("options", [{}, {"target": "sm_90", "emulate": True}])
+def test_an_update_writes_into_the_callers_array(options):
+    append = nautilus.compile(APPEND, **options)
+    for cache in [np.ones((5, 4), "f4"), np.ones((4, 10), "f4").T[::2]]:
+        total, same = append(cache, X, np.array([3, -1, 0]))
+        assert same is cache
+        assert cache[:, 1].tolist() == [9, 1, 1, 1, 1] and cache[3].tolist() == [0, 1, 2, 3]
+        assert total.tolist() == cache.sum(0).tolist()
+
+
+def test_an_update_needs_memory_of_its_own():
+    append, at = nautilus.compile(APPEND), np.arange(3)
+    with pytest.raises(nautilus.InputError, match="cache"):
+        append(np.broadcast_to(np.float32(0), (3, 4)), X, at)
+    cache = X.copy()
+    with pytest.raises(nautilus.InputError, match="overlaps"):
+        append(cache, cache, at)
+
+
 def test_a_launch_releases_the_gil():
     """With no forced switches, the watcher can see the result half written only if the kernel lets it run."""
     kernel = nautilus.compile(

@@ -1,5 +1,6 @@
 """Whole models give eager PyTorch's logits and tokens."""
 
+import itertools
 import json
 import os
 
@@ -12,7 +13,6 @@ from pretrained import MODELS
 from problems import ARCHITECTURES, GRID
 
 import nautilus
-
 
 FULL = os.environ.get("NAUTILUS_FULL") == "1"
 TOKENS = torch.randint(0, 200, (2, 70), generator=torch.Generator().manual_seed(0))
@@ -110,6 +110,20 @@ def test_attention_at_the_real_head_counts_is_one_kernel_with_no_spills(run, nam
             ).stdout
         )
         assert [kernel["spill_bytes"] for kernel in report["kernels"]] == [0]
+
+
+@pytest.mark.parametrize("precision", ["default", "fast"])
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_the_same_grid_in_8_bits_has_no_spills(run, name, precision):
+    example, heads = ARCHITECTURES[name]
+    path = ROOT / "examples/attention" / ("fp8.mlir" if example == "attention" else "causal_f8.mlir")
+    for batch, length in itertools.product((1, 8), [1024 << n for n in range(6)]) if FULL else [(1, 1024), (8, 32768)]:
+        sizes = [f"--size={size}={value}" for size, value in (heads | {"B": batch, "S": length}).items()]
+        report = json.loads(
+            run(path, "--target=sm_90", "--precision", precision, *sizes, "--compile-only", "--json").stdout
+        )
+        assert [kernel["spill_bytes"] for kernel in report["kernels"]] == [0]
+        assert report["warnings"] == []
 
 
 @pytest.mark.skipif(not FULL, reason="downloads a model; for scripts/test --full")

@@ -69,6 +69,13 @@ class Definition:
     name: str
     indices: tuple[Index, ...]
     value: Node
+    along: str = ""  # of a recurrence
+    place: tuple[str, ...] | None = None  # the subscripts of an update
+
+    def __str__(self):
+        if self.place is not None:
+            return f"update{brackets(self.indices)} {self.name}{brackets(self.place)} = {self.value}"
+        return f"{f'recur[{self.along}] ' if self.along else ''}{self.name}{brackets(self.indices)} = {self.value}"
 
 
 def brackets(items):
@@ -95,7 +102,7 @@ class Case:
         for definition in reversed(self.definitions):
             if definition.name in names:
                 definitions.insert(0, definition)
-                names |= words(f"{definition.value} {brackets(definition.indices)}")
+                names |= words(str(definition))
         parameters = [p for p in self.parameters if p.name in names]
         names |= words(" ".join(" ".join(p.shape + p.examples) for p in parameters))
         return definitions, parameters, [size for size in self.sizes if size.name in names]
@@ -127,5 +134,5 @@ class Case:
         for p in parameters:
             element = p.name + brackets([f"e{n}" for n in range(len(p.shape))])
             lines += [f"  example {element} = {example.replace('@', element)}" for example in p.examples]
-        lines += [f"  {d.name}{brackets(d.indices)} = {d.value}" for d in definitions]
+        lines += [f"  {definition}" for definition in definitions]
         return "\n".join([*lines, f"  return {', '.join(self.results)}", "}", ""])

@@ -8,6 +8,7 @@ import random
 from dataclasses import replace
 
 from case import Case, Definition, Index, Node, Parameter, Size, Sort, brackets
+from sequences import Sequences
 
 GRID, EXACT, REAL, SCORE, INTEGER, CONDITION, FIXED = Sort
 LETTERS = {"g": GRID, "x": EXACT, "r": REAL, "i": INTEGER, "c": CONDITION}
@@ -118,7 +119,7 @@ LARGE_SIZES = [24, 31, 32, 33, 40, 48, 63, 64, 64, 65, 72, 96, 100, 128, 128, 12
 PRODUCT_SIZES = [8, 16, 32, 40, 64, 64, 64, 64, 72, 77, 96, 128, 128, 128, 136, 200, 256, 328]
 
 
-class Generator:
+class Generator(Sequences):
     def __init__(self, seed):
         self.seed = seed
         self.random = random.Random(seed)
@@ -132,6 +133,8 @@ class Generator:
         self.oddness = self.pick([0, 0, 0.08, 0.25])  # how often a subscript is more than an index
         self.special = self.pick([None] * 8 + ["nan", "inf"])
         self.sizes = [self.size(name) for name in "MNKL"[: self.pick([2, 3, 3, 4]) + self.favours_products]]
+        self.sequential = self.pick([0, 0, 0.15, 0.4])  # how often a value is one of sequences.py's
+        self.updated = []  # parameters that are written in place
         self.budget = self.pick([2, 3, 5, 8] if self.favours_products else [4, 8, 12, 20])
 
     def pick(self, choices):
@@ -271,6 +274,8 @@ class Generator:
         if not is_root and (self.budget <= 0 or self.chance(0.7 if sort in (GRID, CONDITION) else 0.3)):
             return self.leaf(sort, scope)
         self.budget -= 1
+        if scope and self.chance(self.sequential) and (node := self.sequence_form(sort, scope)):
+            return node
         if not is_root and self.chance(0.25):
             indices = self.subset(scope)
             name = self.define(indices, self.value(sort, indices, is_root=True))
@@ -383,6 +388,7 @@ class Generator:
         results = [self.result() for _ in range(self.pick([1, 1, 1, 2, 3]))]
         if self.chance(0.2):
             results = list(dict.fromkeys([*results, self.pick(self.definitions).name]))
+        results = list(dict.fromkeys([*results, *self.updated]))
         changes = tuple(self.random.randrange(1 << 30) for _ in range(self.pick([0, 0, 0, 1, 2, 4])))
         flags = [
             f"--seed={self.seed}",

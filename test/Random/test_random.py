@@ -43,7 +43,7 @@ def test_shrinking_keeps_only_what_fails():
     def has_argmax(case):
         return "argmax" in str(case)
 
-    case = max(filter(has_argmax, map(generate, range(100))), key=lambda case: len(str(case)))
+    case = max(filter(has_argmax, map(generate, range(600))), key=lambda case: len(str(case)))
     definitions, _, _ = shrink(case, has_argmax, most_trials=2000).used()
     assert len(definitions) == 1
     assert str(definitions[0].value).startswith("argmax") or definitions[0].value.sort is Sort.FIXED

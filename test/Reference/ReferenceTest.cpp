@@ -72,6 +72,31 @@ TEST_F(Reference, Operators) {
   expect("y[i] = where(i, x[i], nan) ", {kNan, -2, 3, -4});
 }
 
+TEST_F(Reference, Updates) {
+  expect("y[i] = x[i] update[i < 3] y[2 * i - 1] = 10 + i", {1, 11, 3, 12});
+  // Every point reads what was there before the line.
+  expect("y[i] = x[i] update[i < N] y[i] = y[i - 1]", {0, 1, -2, 3});
+  expect("old[i] = x[i] update[i < N] old[i] = 5 y[i] = old[i] + x[i]", {6, 3, 8, 1});
+  expect("y[i] = i8(x[i]) update[i < 1] y[i] = 300.5", {127, -2, 3, -4});
+}
+
+TEST_F(Reference, Recurrences) {
+  expect("recur[t] y[t] = 2 * y[t - 1] + x[t]", {1, 0, 3, 2});
+  expect("recur[t] y[t < 6] = i64(y[t - 1] + y[t - 2] + (t == 0))", {1, 1, 2, 3, 5, 8});
+  expect("recur[t] y[d < 2, t < 3] = sum[e < 2](y[e, t - 1]) + d", {0, 1, 3, 1, 2, 4});
+}
+
+TEST_F(Reference, Segments) {
+  // The segments are {0}, {} and {1, 2}.
+  const std::string offsets = "o[b < 4] = b - (b == 2) ";
+  expect(offsets + "y[b < 3] = sum[j in o[b]](x[j])", {1, 0, 1});
+  expect(offsets + "y[b < 3] = mean[j in o[b]](x[j])", {1, kNan, 0.5});
+  expect(offsets + "y[b < 3] = min[j in o[b]](x[j])", {1, kInf, -2});
+  expect(offsets + "y[b < 3] = argmax[j in o[b]](x[j])", {0, -1, 2});
+  expect(offsets + "y[i < 5] = segment(o, i - 1)", {-1, 0, 2, 2, 3});
+  expect(offsets + "y[j] = cumsum[j in o[2]](x[j])", {0, -2, 1, 1});
+}
+
 TEST_F(Reference, DivisionFloors) {
   expect("y[i] = i64(x[i]) floordiv 3", {0, -1, 1, -2});
   expect("y[i] = i64(x[i]) mod -3", {-2, -2, 0, -1});

@@ -34,6 +34,23 @@ std::string repeat(StringRef pattern, unsigned count) {
   return text;
 }
 
+TEST_F(Diagnostics, UpdatesRecurrencesAndSegments) {
+  lines("y[i] = x[i] update[i] `x`y`[ids[i]] = 1", "writes to the parameter 'x', which makes it a result");
+  lines("y[i] = x[i] update[i] y[`0`i`] = x[i]", "every point of 'i' would write the same element of 'y'");
+  lines("``recur[t] `y[t] = y[t - 1] + x[t]", "any other recurrence starts with 'recur[t]'");
+  lines("recur[t] y[t] = y[t `+`-` 1] + x[t]", "reads only earlier steps, such as 't - 1', and not 't + 1'");
+  lines("recur[`u`t`] y[t] = y[t - 1] + x[t]", "'u' is not an index of 'y'");
+  lines("recur[m] y[m, n] = a[m, n] + `argmax`max`[k < N](y[m - 1, k])", "inside its own argmax or argmin");
+  lines("y[b < 3] = sum[j in `x`ids`[b]](x[j])", "offsets are a tensor of integers, and 'x' is not");
+  lines("y[j` in ids[0]``] = x[j]", "only a reduction or a scan runs over a segment");
+  lines("y[b < 3] = sum[j in ids[`j`b`]](x[j])", "a segment cannot depend on the indices that run over it");
+}
+
+TEST_F(Diagnostics, TheNewerWordsAreNotReserved) {
+  EXPECT_TRUE(parse(around("update[in] = x[in] recur[t] = update[t] segment = 2 y[i] = recur[i] * segment")))
+      << messages;
+}
+
 TEST_F(Diagnostics, OtherLanguagesOperators) {
   lines("y[i] = `x[i] != 1`not (x[i] == 1)`", "2:13: '!=' is not in the language; write 'not (a == b)'");
   lines("y[i] = x[i] `^`**` 2", "2:13: '^' is not in the language; write '**'");

@@ -86,6 +86,8 @@ protected:
   std::mt19937_64 random{1};
 };
 
+TEST_F(RoundTrip, SignsOfNumbers) { expectRoundTrip(around("y = -----0 + --1.5 - -(-2) * -(0.0)")); }
+
 TEST_F(RoundTrip, EveryExample) {
   int count = 0;
   for (const auto &entry : std::filesystem::recursive_directory_iterator("../../examples")) {

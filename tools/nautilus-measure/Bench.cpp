@@ -39,7 +39,10 @@ Bench::Bench(std::vector<std::string> given, const Message &baseline) : outline(
                     given[i].size());
   }
   for (size_t i = 0; i < outline.results.size(); ++i) {
-    results.push_back(machine->allocate(denseBytes(outline.results[i], sizes)));
+    const std::optional<size_t> input = outline.inputUpdatedBy(i);
+    results.push_back(input ? Machine::Memory(inputs[*input].get(), [](char *) {})
+                            : machine->allocate(denseBytes(outline.results[i], sizes)));
+    initial.push_back(input ? given[*input] : "");
     const double *own = &numbers[kFirstLeeway + 3 * i];
     leeways.push_back({own[0], own[1], own[2]});
   }
@@ -95,6 +98,7 @@ std::vector<std::string> Bench::runOnce(Loaded &loaded) {
   for (size_t i = 0; i < results.size(); ++i) {
     values.emplace_back(denseBytes(outline.results[i], typicalSizes(outline)), '\0');
     machine->fill(results[i].get(), 0xff, values[i].size());
+    machine->upload(results[i].get(), initial[i].data(), initial[i].size());
   }
   machine->fill(workspace.get(), 0xff, loaded.call.workspaceBytes());
   sample(loaded, 0);

@@ -42,7 +42,8 @@ private:
   std::vector<Machine::Memory> inputs, results;
   Machine::Memory workspace;
   int64_t workspaceBytes = -1;
-  std::vector<std::string> expected;
+  /// What each result holds before a run, if it is written in place, and what it must hold after.
+  std::vector<std::string> initial, expected;
   std::vector<Leeway> leeways;
   std::optional<Loaded> pacer;
   double quietSeconds = INFINITY;

@@ -40,8 +40,8 @@ static Layout layoutOf(StringRef input, const Options &options) {
 
 Execution::Execution(Executable &executable, Machine &machine, const Tensors &given, const SizeMap &named,
                      const Options &options)
-    : module(executable.module()), machine(machine), options(options), sizes(typicalSizes(module)),
-      call(executable) {
+    : module(executable.module()), machine(machine), given(given), options(options),
+      sizes(typicalSizes(module)), call(executable) {
   for (auto [size, value] : llvm::zip(module.sizes, sizes))
     if (auto found = named.find(size.name); found != named.end())
       value = found->second;
@@ -63,8 +63,12 @@ Execution::Execution(Executable &executable, Machine &machine, const Tensors &gi
   for (auto [input, view] : llvm::zip(module.inputs, views))
     view = inputs.emplace_back(place(given.at(input.name), layoutOf(input.name, options), machine)).view();
   std::vector<void *> addresses;
-  for (const Buffer &result : module.results)
-    addresses.push_back(results.emplace_back(machine.allocate(denseBytes(result, sizes))).get());
+  for (auto [position, result] : llvm::enumerate(module.results))
+    addresses.push_back(results
+                            .emplace_back(module.inputUpdatedBy(position)
+                                              ? nullptr
+                                              : machine.allocate(denseBytes(result, sizes)))
+                            .get());
   call.bind(views, addresses, sizes);
   if (onHost)
     requireMemory(copies + resultBytes + call.workspaceBytes(), "the results and the workspace");
@@ -80,8 +84,11 @@ SizeMap Execution::namedSizes() const {
 
 Tensors Execution::runOnce() {
   // What a kernel fails to write then shows as NaN. The emulator itself reports reading unwritten workspace.
-  for (auto [result, memory] : llvm::zip(module.results, results))
-    machine.fill(memory.get(), 0xff, denseBytes(result, sizes));
+  for (auto [position, result, memory] : llvm::enumerate(module.results, results))
+    if (std::optional<size_t> input = module.inputUpdatedBy(position))
+      refill(inputs[*input], given.at(result.name), machine);
+    else
+      machine.fill(memory.get(), 0xff, denseBytes(result, sizes));
   if (machine.kind() != Machine::Kind::Emulator)
     machine.fill(workspace.get(), 0xff, call.workspaceBytes());
   {
@@ -90,9 +97,12 @@ Tensors Execution::runOnce() {
     machine.synchronize();
   }
   Tensors values;
-  for (auto [result, memory] : llvm::zip(module.results, results)) {
+  for (auto [position, result, memory] : llvm::enumerate(module.results, results)) {
     HostTensor &value = values[result.name] = HostTensor::make(result.element, shapeOf(result, sizes));
-    machine.download(value.bytes.data(), memory.get(), value.bytes.size());
+    if (std::optional<size_t> input = module.inputUpdatedBy(position))
+      readBack(inputs[*input], value, machine);
+    else
+      machine.download(value.bytes.data(), memory.get(), value.bytes.size());
   }
   return values;
 }

@@ -16,7 +16,7 @@ std::unique_ptr<Machine> openMachine(const Device &device, const Options &option
 /// One call, with its tensors in the machine's memory.
 class Execution {
 public:
-  /// `sizes` matters for the dynamic sizes that no input has as a dimension.
+  /// `sizes` matters for the dynamic sizes that no input has as a dimension. The inputs must outlive this.
   Execution(Executable &executable, Machine &machine, const Tensors &inputs, const SizeMap &sizes,
             const Options &options);
 
@@ -30,6 +30,7 @@ private:
 
   const Module &module;
   Machine &machine;
+  const Tensors &given;
   const Options &options;
   std::vector<int64_t> sizes;
   std::vector<PlacedTensor> inputs;

@@ -88,4 +88,32 @@ PlacedTensor place(const HostTensor &tensor, Layout layout, Machine &machine) {
   return placed;
 }
 
+/// Calls `move` with the address of each contiguous run, its place in the dense tensor, and its bytes.
+static void forEachRun(const PlacedTensor &placed, const HostTensor &tensor,
+                       llvm::function_ref<void(char *, size_t, size_t)> move) {
+  const int64_t width = bytesOf(tensor.element);
+  size_t outer = placed.strides.size();
+  int64_t run = 1;
+  for (; outer > 0 && placed.strides[outer - 1] == run; --outer)
+    run *= placed.shape[outer - 1];
+  for (int64_t first = 0; first < static_cast<int64_t>(tensor.size()); first += run) {
+    int64_t offset = 0, rest = first / run;
+    for (size_t d = outer; d-- > 0; rest /= placed.shape[d])
+      offset += rest % placed.shape[d] * placed.strides[d];
+    move(placed.data + offset * width, first * width, run * width);
+  }
+}
+
+void refill(const PlacedTensor &placed, const HostTensor &tensor, Machine &machine) {
+  forEachRun(placed, tensor, [&](char *address, size_t first, size_t bytes) {
+    machine.upload(address, &tensor.bytes[first], bytes);
+  });
+}
+
+void readBack(const PlacedTensor &placed, HostTensor &tensor, Machine &machine) {
+  forEachRun(placed, tensor, [&](char *address, size_t first, size_t bytes) {
+    machine.download(&tensor.bytes[first], address, bytes);
+  });
+}
+
 } // namespace nautilus::run

@@ -32,4 +32,8 @@ struct PlacedTensor {
 /// Gaps hold bytes of 0xff, a NaN in every real type, so that reading one shows.
 PlacedTensor place(const HostTensor &tensor, Layout layout, Machine &machine);
 
+/// For an input that is written in place. They touch only its elements.
+void refill(const PlacedTensor &placed, const HostTensor &tensor, Machine &machine);
+void readBack(const PlacedTensor &placed, HostTensor &tensor, Machine &machine);
+
 } // namespace nautilus::run

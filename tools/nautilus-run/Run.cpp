@@ -122,7 +122,7 @@ public:
     DictionaryAttr all = resolve(sizes.run);
     SmallVector<Expr> tensors = exprsOf(spec.getParameters());
     for (DefineOp define : spec.getOps<DefineOp>())
-      if (!define.getExample())
+      if (!define.getExample() && !define.getSubscripts())
         tensors.push_back(define.getTensor());
     for (Expr tensor : tensors) {
       std::string type(nameOf(tensor.element()));

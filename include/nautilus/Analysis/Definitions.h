@@ -31,9 +31,16 @@ struct Definition {
   Exprs indices;
   Expr value;
   mlir::Location location;
+  /// Ops.td gives the meaning of these.
+  bool isPinned = false;
+  Expr along, target, alias;
+  Exprs subscripts;
+  Expr next;
 
   llvm::StringRef name() const { return tensor.label(); }
   Expr read() const { return Expr::read(tensor, indices); }
+  /// The Reads in all its expressions.
+  Exprs reads() const;
   /// The value at other subscripts, which are taken to be in range.
   Expr at(llvm::ArrayRef<Expr> subscripts) const { return substitute(value, indices, subscripts); }
 };
@@ -44,7 +51,7 @@ public:
   explicit Definitions(ProgramOp program);
 
   const std::deque<Definition> &all() const { return list; }
-  /// Null for a parameter.
+  /// Null for a parameter, and for what is pinned: to its readers that is only memory.
   const Definition *find(Expr tensor) const { return byTensor.lookup(tensor); }
   const Definition *findRead(Expr expr) const { return expr.is(Kind::Read) ? find(expr.tensor()) : nullptr; }
   bool isResult(Expr tensor) const { return results.contains(tensor); }
@@ -55,6 +62,15 @@ public:
   /// Adds a definition before the one that is being rewritten, and returns a read of it at `indices`.
   Expr define(const llvm::Twine &hint, llvm::ArrayRef<Expr> indices, Expr value, mlir::Location location);
 
+  /// The same for a recurrence. `step` and `next` get a read of what the step before left: its `next` if it
+  /// has one, and otherwise its value.
+  Expr defineRecurrence(const llvm::Twine &hint, llvm::ArrayRef<Expr> indices, Expr along, Domain domain,
+                        mlir::Location location, llvm::function_ref<Expr(Expr)> step,
+                        llvm::function_ref<Expr(Expr)> next = nullptr);
+
+  /// Whether a tensor depends on the earlier steps of a recurrence, and so exists only inside its kernel.
+  bool isRecurring(Expr tensor) const { return recurring.contains(tensor); }
+
 private:
   void append(Definition definition);
 
@@ -62,9 +78,12 @@ private:
   Element real;
   std::deque<Definition> list;
   llvm::DenseMap<Expr, const Definition *> byTensor;
-  llvm::DenseSet<Expr> results;
+  llvm::DenseSet<Expr> results, recurring;
   Names names;
 };
+
+/// Makes the program's body of those definitions that its results need.
+void setDefinitions(ProgramOp program, const std::deque<Definition> &definitions);
 
 /// The type that holds any value of a domain, in a program whose real arithmetic is `real`.
 Element widestElement(Domain domain, Element real);

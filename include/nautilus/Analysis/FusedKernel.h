@@ -28,6 +28,7 @@ struct Store {
   Exprs subscripts;
   Expr value;
   Exprs serial;
+  Expr carried, next;
 };
 
 struct Kernel {
@@ -38,6 +39,7 @@ struct Kernel {
   llvm::SmallVector<Store, 2> stores;
   /// The tensors that it reads and that an earlier kernel filled with unbounded exponentials.
   Exprs hugeInputs;
+  Expr steps;
 
   const State *find(Expr value) const;
   /// Visits the expressions of the loops and then of the stores.

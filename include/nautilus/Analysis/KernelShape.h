@@ -30,8 +30,10 @@ struct KernelShape {
   llvm::MapVector<Expr, int64_t> lengths;
   /// Indices of loops that are split or skip masked tiles, whose ends fall on powers of two.
   IndexSet trimmed;
-  /// The parallel indices that number the pieces of a split loop. A tile of several would visit them all.
+  /// Indices that have no tiles: that of a recurrence, and those that number the pieces of a split loop, of
+  /// which a tile would visit them all.
   IndexSet pieces;
+  bool isRecurrence = false;
   /// The parallel indices that masks depend on.
   IndexSet uneven;
   /// For each index, how much memory is walked along it as the last subscript.

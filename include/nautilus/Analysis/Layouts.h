@@ -19,6 +19,9 @@ namespace nautilus {
 /// The attribute of a `tile.kernel` or a `simt.stage` that maps each axis to its layout.
 inline constexpr llvm::StringLiteral kLayoutsName = "simt.layouts";
 
+/// The attribute of a `tile.kernel` that names the axis of which each of two groups of warps holds half.
+inline constexpr llvm::StringLiteral kHalvedName = "simt.halved";
+
 class Layouts {
 public:
   Layouts() = default;

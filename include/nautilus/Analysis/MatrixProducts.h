@@ -14,6 +14,9 @@ struct MatrixProduct {
   /// The left factor has the rows. The right one is always in shared memory.
   mlir::Value left, right;
   bool leftIsShared = false;
+  /// The neighbours along the sum that a thread holds of the left factor; 0 for as many as the instruction
+  /// takes.
+  int64_t run = 0;
 };
 
 struct MatrixPlan {
@@ -26,7 +29,29 @@ struct MatrixPlan {
   std::string obstacle;
 
   llvm::SetVector<mlir::Value> sharedFactors() const;
+  /// The factor whose first columns are this one, so that one bulk copy serves both; or null.
+  mlir::Value wholeOf(mlir::Value factor) const;
+  /// The widest axis that is only ever a result's columns, if two groups of warps can each take half of it.
+  std::optional<tile::Axis> halvedColumns() const;
 };
+
+/// With 64 rows for two groups, both hold every row, and they share out the columns of the widest result.
+constexpr bool groupsShareRows(int64_t rows, int64_t warps) {
+  return rows == simt::kGroupRows && warps == 2 * simt::kGroupWarps;
+}
+
+/// A thread holds `run` neighbours of a left factor's sum, and the instruction gives it `unit` of them. Any
+/// order of a sum will do, so the right factor is written in the order that the left one is in. This gives
+/// the place of a position there. It only moves bits, so the parts of a position may go through it
+/// separately.
+template <typename T>
+T placeInSum(T position, int64_t run, int64_t unit) {
+  T lane = position / run % 4, own = position % run + position / (4 * run) * run;
+  return own % unit + lane * unit + own / unit * (4 * unit);
+}
+
+/// On a `simt.stage` and its `simt.product`, that `run`, where it is not the instruction's own.
+inline constexpr llvm::StringLiteral kSumRunName = "simt.run";
 
 /// The rules, which the obstacles cite:
 ///   1. Factors are f16 or bf16, of two axes each, and the accumulator f32.
@@ -47,6 +72,14 @@ std::optional<llvm::SetVector<mlir::Operation *>> elementwiseSlice(mlir::Value v
 
 /// The axes that meet in each operation's registers, a dot's three among them. Dead operations count.
 llvm::SmallVector<tile::Axes> meetingAxes(mlir::Operation *op);
+
+/// A load whose last subscript is `first + position floordiv count`, along an axis that no other has.
+struct Repeats {
+  mlir::Value first;
+  tile::Axis axis;
+  int64_t count;
+};
+std::optional<Repeats> repeatsOf(tile::LoadOp load);
 
 /// The axis that runs along the last dimension of an access, if any.
 mlir::StringAttr contiguousAxis(mlir::ArrayAttr along);

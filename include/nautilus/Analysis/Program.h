@@ -6,6 +6,9 @@
 
 namespace nautilus {
 
+/// The size that counts the launches of a kernel with `steps`. It sorts after every name of the language.
+inline constexpr llvm::StringLiteral kStepSize = "~step";
+
 /// In an aligned program no dynamic size, and no dimension of a tensor, is larger.
 inline constexpr int64_t kLargestAlignedSize = int64_t{1} << 30;
 

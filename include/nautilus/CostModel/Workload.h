@@ -13,6 +13,8 @@ double pointsIn(llvm::ArrayRef<int64_t> extents);
 
 /// Each `runs` is how often the average task does the thing.
 struct KernelWork {
+  /// How often it is launched. All else is of one launch.
+  double steps = 1;
   struct Product {
     double runs = 0;
     /// The axes of one factor alone, and of both and the result. On matrix units, `left` has the rows.

@@ -64,6 +64,8 @@ struct Launch {
   uint64_t scratchBytes = 0; // on a GPU, dynamic shared memory
   bool persistent = false;
   int32_t registers = -1, spillBytes = -1; // the assembler's report, if there was one
+  /// It runs so many times. Its Size arguments may read one more size than the Module has: the count, from 1.
+  SizeExpr steps = {{{SizeExpr::Op::Constant, 1}}};
 };
 
 /// What a variant asks of one buffer's layout.
@@ -99,6 +101,14 @@ struct Module {
   std::vector<DynamicSize> sizes;
   std::vector<Buffer> inputs, results;
   std::vector<Variant> variants; // tried in order
+
+  /// A result that is named like an input is written in place there. This gives that input's position.
+  std::optional<size_t> inputUpdatedBy(size_t result) const {
+    for (size_t input = 0; input < inputs.size(); ++input)
+      if (inputs[input].name == results[result].name)
+        return input;
+    return std::nullopt;
+  }
 };
 
 } // namespace nautilus

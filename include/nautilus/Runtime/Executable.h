@@ -39,6 +39,7 @@ private:
   Machine &machine;
   Compile compile;
   std::vector<Entry> entries;
+  std::vector<std::optional<size_t>> updatedInputs;
 };
 
 /// One thread's arguments for an Executable. It keeps its storage, so `launch` allocates nothing, and neither
@@ -49,7 +50,8 @@ public:
 
   /// Checks the shapes, and picks the first variant whose guard holds. Each result is dense, in the shape
   /// that `bindSizes` and `shapeOf` give. `sizes` matters for those that no input has as a dimension; without
-  /// it, they are typical. The views need not outlive this function.
+  /// it, they are typical. The address of a result that is written in place is ignored. The views need not
+  /// outlive this function.
   void bind(std::span<const TensorView> inputs, std::span<void *const> results, Sizes sizes = {});
 
   const Variant &variant() const { return entry->variant; }
@@ -66,11 +68,14 @@ private:
   };
 
   void place(const Buffer &buffer, const TensorView &view);
+  void requireOwnElements(size_t input) const;
   void encodeArguments(void *workspace);
 
   Executable &executable;
   Executable::Entry *entry = nullptr;
-  std::vector<int64_t> sizes, extents, strides, slotOffsets;
+  /// The Module's, and once it is bound a launch's step after them.
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> extents, strides, slotOffsets;
   std::vector<Placed> buffers;
   int64_t workspaceSize = 0;
 

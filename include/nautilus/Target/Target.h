@@ -24,7 +24,7 @@ struct KernelArgument {
 };
 
 struct KernelInterface {
-  Expr tasks;
+  Expr tasks, steps;
   llvm::SmallVector<KernelArgument> arguments;
   int64_t threads = 0, scratchBytes = 0;
   bool persistent = false;

@@ -9,6 +9,8 @@ namespace nautilus {
 mlir::LogicalResult normalise(ProgramOp program);
 /// Turns each cumsum into masked sums over levels of partial totals.
 mlir::LogicalResult expandScans(ProgramOp program);
+/// Regroups a causal sum whose factors separate as sums within chunks, and a recurrence across them.
+mlir::LogicalResult chunkSums(ProgramOp program);
 /// Makes each reduction the whole of one definition, which equal reductions share.
 mlir::LogicalResult outlineReductions(ProgramOp program);
 /// Reorders chains of products, and gives the computed operands of a matrix product names.

@@ -73,10 +73,14 @@ struct NautilusCall {
     for (size_t i = 0; i < inputCount; ++i) {
       requireOn(loaded->device, inputTensors[i], module.inputs[i]);
       if (lock)
-        inputs[i].data = staging.add(inputs[i], module.inputs[i].element, true, false);
+        inputs[i].data = staging.add(inputs[i], module.inputs[i].element, true, isUpdated(i));
     }
     results.clear();
     for (size_t i = 0; i < count; ++i) {
+      if (inferred.get()->results[i].input >= 0) {
+        results.push_back(nullptr);
+        continue;
+      }
       const Buffer &buffer = module.results[i];
       TensorView view = viewOf(tensors[i], buffer);
       requireResult(view, buffer, sizes);
@@ -85,6 +89,12 @@ struct NautilusCall {
     }
     call.bind(inputs, results, sizes);
     isBound = true;
+  }
+
+  bool isUpdated(size_t input) const {
+    const NautilusSignature &signature = *inferred.get();
+    return std::ranges::count(std::span(signature.results, signature.resultCount), int32_t(input),
+                              &NautilusTensorInfo::input);
   }
 
   size_t workspaceBytes() const { return loaded->isEmulated() ? 0 : call.workspaceBytes(); }

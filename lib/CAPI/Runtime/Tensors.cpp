@@ -89,7 +89,10 @@ Signature::Signature(std::string name, const std::vector<Tensor> &inputs, const 
   for (const Tensor &tensor : tensors)
     tensorInfos.push_back({tensor.name.c_str(), nautilus::nameOf(tensor.element).data(),
                            dataTypeOf(tensor.element), static_cast<int32_t>(tensor.shape.size()),
-                           tensor.shape.data()});
+                           tensor.shape.data(), -1});
+  for (size_t i = 0; i < results.size(); ++i)
+    if (auto same = std::ranges::find(inputs, results[i].name, &Tensor::name); same != inputs.end())
+      tensorInfos[inputs.size() + i].input = same - inputs.begin();
   for (const DynamicSize &size : this->sizes)
     sizeInfos.push_back({size.name.c_str(), size.typical});
   whole = {this->name.c_str(), inputs.size(),      results.size(),

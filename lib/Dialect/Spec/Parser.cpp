@@ -149,9 +149,21 @@ private:
     line.isExample = accept("example");
     if (at("if") && tokens[cursor + 1].text != "=" && !isDefinitionAhead())
       expected("a definition");
-    line.name = name("a definition or 'return'");
-    if (at("["))
-      line.indices = binders();
+    if (!line.isExample && acceptOpening("update")) {
+      if (at("["))
+        line.indices = binders();
+      line.target = target();
+      line.name = line.target->token;
+    } else {
+      if (!line.isExample && acceptOpening("recur")) {
+        expect("[");
+        line.along = name("the index that the recurrence runs along");
+        expect("]");
+      }
+      line.name = name("a definition or 'return'");
+      if (at("["))
+        line.indices = binders();
+    }
     expect("=");
     lineStart = std::min(start, cursor);
     line.value = operators(Precedence::Or);
@@ -162,6 +174,19 @@ private:
     return line;
   }
 
+  /// These words are not reserved. They open a line only where a definition of that name could not stand.
+  bool acceptOpening(StringRef word) {
+    return at(word) && (tokens[cursor + 1].type == Token::Name || isName(afterBrackets(cursor + 1))) &&
+           accept(word);
+  }
+
+  Node target() {
+    Node node{Node::Subscript, name("the name of a tensor")};
+    if (at("["))
+      list("[", "]", [&] { append(node, nested(Precedence::Or)); });
+    return node;
+  }
+
   bool isDefinitionAhead() const { return afterBrackets(cursor + 1) == "="; }
 
   std::vector<Binder> binders() {
@@ -170,6 +195,8 @@ private:
       Binder &binder = binders.emplace_back(Binder{name("the name of an index")});
       if (accept("<"))
         binder.bound = nested(Precedence::Sum);
+      if (accept("in"))
+        binder.within = target();
       else if (at("+") || at("-") || at("*") || at("<="))
         fail(peek(), "an index is declared by its name alone, or with a bound, as in 'i < N'");
     });

@@ -1,5 +1,6 @@
 // Gives the names of a parsed spec their meaning. Each rule returns null once it has reported an error.
 #include "Notation.h"
+#include "Segments.h"
 #include "Syntax.h"
 
 #include "nautilus/Dialect/Spec/Language.h"
@@ -89,6 +90,11 @@ public:
     for (const Token &result : spec.results)
       if (failed(addOutput(result)))
         return failure();
+    for (const Line &line : spec.lines)
+      if (Expr tensor = line.target ? findTensor(line.name.text) : Expr();
+          llvm::is_contained(parameters, tensor) && !llvm::is_contained(outputs, tensor))
+        return error(line.name) << "this writes to the parameter '" << line.name.text
+                                << "', which makes it a result; return it";
 
     auto &properties = state.getOrAddProperties<SpecOp::Properties>();
     properties.parameters = arrayOf(context(), parameters);
@@ -139,10 +145,11 @@ private:
   Expr undefined(const Token &name, StringRef remedy = "") {
     InFlightDiagnostic report = error(name);
     report << "'" << name.text << "' ";
-    auto later =
-        llvm::find_if(spec.lines, [&](const Line &l) { return !l.isExample && l.name.text == name.text; });
+    auto later = llvm::find_if(
+        spec.lines, [&](const Line &l) { return !l.isExample && !l.target && l.name.text == name.text; });
     if (later != spec.lines.end() && &*later == current)
-      return refuse(report << "is read in its own definition; a running sum is 'cumsum[t](...)'");
+      return refuse(report << "is read in its own definition; a running sum is 'cumsum[t](...)', and any "
+                              "other recurrence starts with 'recur[t]'");
     if (later != spec.lines.end() && !find(name.text)) {
       report << "is used before its definition";
       report.attachNote(locate(later->name)) << "move this line up";
@@ -176,6 +183,14 @@ private:
 
   LogicalResult define(const Line &line) {
     current = &line;
+    for (const Binder &binder : line.indices)
+      if (binder.within)
+        return error(binder.name)
+               << "only a reduction or a scan runs over a segment; here, mask with 'where'";
+    if (line.target)
+      return update(line);
+    if (line.along)
+      return recur(line);
     Expr tensor = line.isExample ? findTensor(line.name.text) : Expr();
     if (line.isExample && !llvm::is_contained(parameters, tensor)) {
       auto names = llvm::map_to_vector(parameters, [](Expr parameter) { return parameter.label(); });
@@ -199,7 +214,52 @@ private:
       if (failed(declare(line.name, tensor)))
         return failure();
     }
-    DefineOp::create(builder, locate(line.name), tensor, arrayOf(context(), indices), value, line.isExample);
+    DefineOp::create(builder, locate(line.name), tensor, indices, value).setExample(line.isExample);
+    return success();
+  }
+
+  LogicalResult update(const Line &line) {
+    SmallVector<Expr> indices;
+    const Node both{Node::Operator, line.name, {line.value, *line.target}};
+    if (failed(checkRank(line.name, line.indices.size())) || failed(bind(line.indices, both, {}, indices)))
+      return failure();
+    Expr element = expression(*line.target), value = element ? expression(line.value) : Expr();
+    if (!value)
+      return failure();
+    warnOfComments(line);
+    unbind(line.indices);
+    updated.insert(element.tensor());
+    DefineOp::create(builder, locate(line.name), element.tensor(), indices, value)
+        .setSubscriptsAttr(arrayOf(context(), element.subscripts()));
+    return success();
+  }
+
+  /// Its type must be known before its value is, so it is that of a cast around the whole, or else real.
+  LogicalResult recur(const Line &line) {
+    SmallVector<Expr> indices;
+    if (failed(checkRank(line.name, line.indices.size())) ||
+        failed(bind(line.indices, line.value, {}, indices)))
+      return failure();
+    Expr *along = llvm::find_if(indices, [&](Expr index) { return index.label() == line.along->text; });
+    if (along == indices.end())
+      return error(*line.along) << "'" << line.along->text << "' is not an index of '" << line.name.text
+                                << "'";
+    const Node *outermost = &line.value;
+    while (outermost->form == Node::Call && outermost->token.text == "exact" &&
+           outermost->operands.size() == 1)
+      outermost = &outermost->operands[0];
+    Element element =
+        outermost->form == Node::Call ? elementNamed(outermost->token.text).value_or(real) : real;
+    Expr tensor = Expr::tensor(context(), line.name.text, element,
+                               llvm::map_to_vector(indices, [](Expr index) { return index.bound(); }));
+    Expr value = failed(declare(line.name, tensor)) ? Expr() : expression(line.value);
+    if (!value)
+      return failure();
+    warnOfComments(line);
+    unbind(line.indices);
+    if (elementOfDefinition(value, real) != element)
+      value = Expr::cast(element, value);
+    DefineOp::create(builder, locate(line.name), tensor, indices, value).setAlongAttr(*along);
     return success();
   }
 
@@ -227,7 +287,8 @@ private:
     const Meaning *meaning = find(name.text);
     if (!meaning)
       return success(bool(undefined(name)));
-    if (!meaning->expr.is(Kind::Tensor) || llvm::is_contained(parameters, meaning->expr))
+    if (!meaning->expr.is(Kind::Tensor) ||
+        (llvm::is_contained(parameters, meaning->expr) && !updated.contains(meaning->expr)))
       return error(name) << "'" << name.text << "' is not a definition; to return it, define a copy";
     if (llvm::is_contained(outputs, meaning->expr))
       return error(name) << "'" << name.text << "' is returned twice";
@@ -275,8 +336,12 @@ private:
     for (const Binder &binder : node.binders)
       if (binder.name.text == index && !isScan && llvm::is_contained(kReductions, node.token.text))
         return declare(binder.name, {});
-    Expr tensor = node.form == Node::Subscript ? tensorOf(node) : Expr();
-    if (node.form == Node::Subscript && !tensor)
+    // A recurrence's shape is what is being found.
+    const bool isRead =
+        node.form == Node::Subscript &&
+        (find(node.token.text) || !current || !current->along || node.token.text != current->name.text);
+    Expr tensor = isRead ? tensorOf(node) : Expr();
+    if (isRead && !tensor)
       return failure();
     if (node.form == Node::Call && !arityOfCall(node))
       return failure();
@@ -448,6 +513,8 @@ private:
       return arityOf(*kindNamed(name));
     if (elementNamed(name) || llvm::is_contained(kShorthandFunctions, name))
       return 1;
+    if (name == "segment" && !findTensor(name))
+      return 2;
     InFlightDiagnostic report = error(node.token) << "'" << name << "' ";
     SmallVector<StringRef> names = llvm::to_vector(kFunctions);
     llvm::append_range(names, kShorthandFunctions);
@@ -473,6 +540,8 @@ private:
         report << "; to reduce, name the index, as in '" << name << "[i](x[i])'";
       return {};
     }
+    if (arity && name == "segment")
+      return segment(node);
     SmallVector<Expr> operands;
     if (!arity || failed(resolveOperands(node, operands)))
       return {};
@@ -483,6 +552,43 @@ private:
     if (name == "where")
       operands[0] = asCondition(operands[0]);
     return Expr::apply(*kindNamed(name), operands);
+  }
+
+  bool holdsOffsets(Expr tensor, const Token &name) {
+    if (!tensor || tensor.shape().empty() || domainOf(tensor.element()) != Domain::Int)
+      error(name) << "offsets are a tensor of integers, and '" << name.text << "' is not";
+    else
+      return isReadable(name, tensor);
+    return false;
+  }
+
+  Expr segment(const Node &node) {
+    const Node &named = node.operands[0];
+    Expr offsets = named.form == Node::Name ? findTensor(named.token.text) : Expr();
+    if (!holdsOffsets(offsets, named.token))
+      return {};
+    if (offsets.shape().size() != 1)
+      return refuse(error(named.token) << "'segment' takes offsets of one dimension, and '"
+                                       << named.token.text << "' is " << shapeOf(offsets));
+    Expr position = expression(node.operands[1]);
+    return position ? segmentOf(offsets, position) : Expr();
+  }
+
+  /// Where each index is in its segment. It leaves `inside` null if none has one.
+  LogicalResult resolveSegments(ArrayRef<Binder> binders, ArrayRef<Expr> indices, Expr &inside) {
+    for (auto [binder, index] : llvm::zip_equal(binders, indices)) {
+      if (!binder.within)
+        continue;
+      Expr first = read(*binder.within);
+      if (!first || !holdsOffsets(first.tensor(), binder.within->token))
+        return failure();
+      if (llvm::any_of(indices, [&](Expr other) { return first.dependsOn(other); }))
+        return error(binder.name)
+               << "a segment cannot depend on the indices that run over it; nest two reductions";
+      Expr own = isInSegment(index, first);
+      inside = inside ? Expr::apply(Kind::And, {inside, own}) : own;
+    }
+    return success();
   }
 
   Expr reduction(const Node &node) {
@@ -502,13 +608,16 @@ private:
     SmallVector<Expr> indices;
     Expr body =
         failed(bind(node.binders, node.operands[0], {}, indices)) ? Expr() : expression(node.operands[0]);
-    if (!body)
+    Expr inside;
+    if (!body || failed(resolveSegments(node.binders, indices, inside)))
       return {};
     unbind(node.binders);
     std::optional<Kind> kind = reductionNamed(name);
-    if (!kind)
-      return expand({name, {indices.begin(), indices.end()}, body});
-    return Expr::reduce(*kind, indices, kind == Kind::Any || kind == Kind::All ? asCondition(body) : body);
+    if (kind == Kind::Any || kind == Kind::All)
+      body = asCondition(body);
+    if (inside)
+      return reduceInside(name, indices, body, inside);
+    return kind ? Expr::reduce(*kind, indices, body) : expand({name, {indices.begin(), indices.end()}, body});
   }
 
   Expr scan(const Node &node) {
@@ -519,9 +628,11 @@ private:
                     << "'" << node.token.text << "' runs along an index that is already in "
                     << "scope; declare '" << along.name.text << "', with any bound, on the left "
                     << "of '=' or in a reduction around it");
-    Expr index = meaning->expr, body = expression(node.operands[0]);
-    if (!body)
+    Expr index = meaning->expr, body = expression(node.operands[0]), inside;
+    if (!body || failed(resolveSegments(along, index, inside)))
       return {};
+    if (inside)
+      return reduceInside(node.token.text, index, body, inside);
     return node.token.text == "cumsum" ? Expr::cumsum(index, body, index)
                                        : expand({"softmax", {index}, body});
   }
@@ -533,6 +644,11 @@ private:
     Expr operand = expression(node.operands[0]);
     if (!operand)
       return {};
+    // The negation of a number would print as that of its digits.
+    if (isSign && operand.is(Kind::Int))
+      return Expr::integer(context(), -static_cast<uint64_t>(*operand.asInteger()));
+    if (isSign && operand.is(Kind::Real))
+      return Expr::real(context(), -*operand.asReal());
     return isSign ? Expr::apply(Kind::Neg, operand) : Expr::apply(Kind::Not, asCondition(operand));
   }
 
@@ -559,6 +675,7 @@ private:
   llvm::MapVector<StringRef, Meaning> scope;
   NamedAttrList staticSizes, dynamicSizes;
   SmallVector<Expr> parameters, outputs;
+  DenseSet<Expr> updated;
   Element real = Element::F32;
   const Line *current = nullptr;
   size_t indicesInScope = 0;

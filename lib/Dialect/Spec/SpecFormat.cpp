@@ -5,6 +5,7 @@
 #include "nautilus/Dialect/Spec/Language.h"
 
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -53,8 +54,25 @@ public:
 
   void reserve(StringRef name) { taken.insert(name); }
 
+  void printUpdate(DefineOp line) {
+    SmallVector<Expr> binders = exprsOf(line.getIndices());
+    Expr element = Expr::read(line.getTensor(), exprsOf(line.getSubscriptsAttr()));
+    os << "update";
+    withIndices(binders, Expr::apply(Kind::Equal, {element, line.getValue()}), true, [&](Expr both) {
+      printList(both.operand(0), " ", " = ");
+      printList(both.operand(1), "", "");
+    });
+  }
+
   void printLine(DefineOp line) {
+    if (line.getSubscripts())
+      return printUpdate(line);
+    if (Expr along = line.getAlongAttr()) {
+      reserve(line.getTensor().label());
+      os << "recur[" << unusedLike(along).label() << "] ";
+    }
     os << (line.getExample() ? "example " : "") << line.getTensor().label();
+    llvm::SaveAndRestore own(recurrence, line.getAlong() ? line.getTensor() : Expr());
     printScoped(exprsOf(line.getIndices()), line.getValue(), !line.getExample(), " = ", "");
     reserve(line.getTensor().label());
   }
@@ -107,14 +125,14 @@ private:
     return Expr::index(name, index.bound());
   }
 
-  static bool isBoundInferred(Expr index, Expr body) {
+  bool isBoundInferred(Expr index, Expr body) const {
     bool isUsed = false, differs = false;
     DenseSet<Expr> seen;
     auto visit = [&](auto &self, Expr node) -> void {
       if (!node.dependsOn(index) || !seen.insert(node).second)
         return;
       for (size_t i = 0; node.is(Kind::Read) && i < node.subscripts().size(); ++i) {
-        isUsed |= node.subscripts()[i] == index;
+        isUsed |= node.subscripts()[i] == index && node.tensor() != recurrence;
         differs |= node.subscripts()[i] == index && node.tensor().shape()[i] != index.bound();
       }
       for (Expr operand : node.operands())
@@ -125,6 +143,11 @@ private:
   }
 
   void printScoped(ArrayRef<Expr> binders, Expr body, bool needsBounds, StringRef open, StringRef close) {
+    withIndices(binders, body, needsBounds, [&](Expr renamed) { printList(renamed, open, close); });
+  }
+
+  /// Prints their declarations, and hands on the body in the names that they got.
+  void withIndices(ArrayRef<Expr> binders, Expr body, bool needsBounds, function_ref<void(Expr)> rest) {
     SmallVector<Expr> indices;
     for (Expr binder : binders)
       reserve(indices.emplace_back(unusedLike(binder)).label());
@@ -137,12 +160,14 @@ private:
       }
     }
     os << (indices.empty() ? "" : "]");
-    printList(body, open, close);
+    rest(body);
     for (Expr index : indices)
       taken.erase(index.label());
   }
 
   llvm::StringSet<> taken;
+  /// The one being printed, whose own shape gives no index its bound.
+  Expr recurrence;
 };
 
 } // namespace

@@ -41,8 +41,10 @@ public:
     if (spec.getOutputs().empty())
       return error() << "a spec returns at least one definition";
     for (Expr output : exprsOf(spec.getOutputs()))
-      if (parameters.contains(output) || !tensors.erase(output))
+      if ((parameters.contains(output) && !updated.erase(output)) || !tensors.erase(output))
         return error() << "the result '" << toString(output) << "' is not a definition, or is returned twice";
+    if (!updated.empty())
+      return error() << "a parameter that is updated must be returned";
     return success();
   }
 
@@ -98,14 +100,21 @@ private:
   LogicalResult checkLine(DefineOp line) {
     Expr tensor = line.getTensor(), value = line.getValue();
     SmallVector<Expr> indices = exprsOf(line.getIndices());
+    if (line.getPinned() || line.getTarget() || line.getAlias() || line.getNext() ||
+        line.getExample() + !!line.getAlong() + !!line.getSubscripts() > 1)
+      return error() << "a line is a definition, an example, an update or a recurrence";
+    if (line.getAlong() && (failed(declareTensor(tensor)) || failed(checkRecurrence(line))))
+      return failure();
     if (failed(checkBinders(indices)) || failed(checkNodes(value, line.getExample() ? parameters : tensors)))
       return failure();
     for (Expr index : value.freeIndices())
       if (!llvm::is_contained(indices, index))
         return error() << "index '" << index.label() << "' is not in scope";
+    if (line.getSubscripts())
+      return checkUpdate(line);
     if (line.getExample() && !parameters.contains(tensor))
       return error() << "an example line sets a parameter, and '" << toString(tensor) << "' is none";
-    if (!line.getExample() && failed(declareTensor(tensor)))
+    if (!line.getExample() && !line.getAlong() && failed(declareTensor(tensor)))
       return failure();
     if (!llvm::equal(tensor.shape(), llvm::map_range(indices, [](Expr index) { return index.bound(); })))
       return error() << "the shape of '" << tensor.label() << "' is not the bounds of its indices";
@@ -116,6 +125,51 @@ private:
       return error() << "'" << tensor.label() << "' is " << nameOf(tensor.element()) << ", but its value is "
                      << nameOf(element) << "; end it with a cast";
     return success();
+  }
+
+  LogicalResult checkUpdate(DefineOp line) {
+    Expr tensor = line.getTensor();
+    if (!tensors.contains(tensor) || line.getSubscriptsAttr().size() != tensor.shape().size())
+      return error() << "an update needs a tensor, and a subscript for each of its dimensions";
+    Expr element = Expr::read(tensor, exprsOf(line.getSubscriptsAttr()));
+    if (failed(checkNodes(element, tensors)))
+      return failure();
+    for (Expr index : element.freeIndices())
+      if (!llvm::is_contained(line.getIndices(), index))
+        return error() << "index '" << index.label() << "' is not in scope";
+    for (Expr index : exprsOf(line.getIndices()))
+      if (!element.dependsOn(index))
+        return error() << "every point of '" << index.label() << "' would write the same element of '"
+                       << tensor.label() << "'; use it in a subscript, or reduce over it";
+    if (parameters.contains(tensor))
+      updated.insert(tensor);
+    return success();
+  }
+
+  LogicalResult checkRecurrence(DefineOp line) {
+    Expr tensor = line.getTensor(), along = line.getAlongAttr();
+    const size_t dimension = llvm::find(line.getIndices(), along) - line.getIndices().begin();
+    if (dimension >= std::min(line.getIndices().size(), tensor.shape().size()))
+      return error() << "a recurrence runs along one of its indices";
+    DenseSet<Expr> recurring;
+    std::string problem;
+    forEachNode(line.getValue(), [&](Expr node) {
+      if (node != tensor &&
+          llvm::none_of(node.operands(), [&](Expr operand) { return recurring.contains(operand); }))
+        return;
+      recurring.insert(node);
+      const std::string name = along.label().str();
+      if (node.is(Kind::Read) && node.tensor() == tensor && dimension < node.subscripts().size()) {
+        Expr step = node.subscripts()[dimension];
+        if (!step.is(Kind::Sub) || step.operand(0) != along || step.operand(1).asInteger() < 1)
+          problem = "reads only earlier steps, such as '" + name + " - 1', and not '" + toString(step) + "'";
+      } else if (node.is(Kind::Argmax) || node.is(Kind::Argmin)) {
+        problem = "cannot be read inside its own argmax or argmin; search it on a later line";
+      } else if (isReduction(node.kind()) && llvm::is_contained(node.binders(), along)) {
+        problem = "cannot be read inside a scan along '" + name + "'; scan it on a later line";
+      }
+    });
+    return problem.empty() ? success() : error() << "the recurrence '" << tensor.label() << "' " << problem;
   }
 
   LogicalResult checkNodes(Expr root, const DenseSet<Expr> &readable) {
@@ -173,7 +227,7 @@ private:
   SpecOp spec;
   Operation *place;
   llvm::StringSet<> names;
-  DenseSet<Expr> parameters, tensors;
+  DenseSet<Expr> parameters, tensors, updated;
 };
 
 } // namespace

@@ -53,6 +53,8 @@ struct Node {
 struct Binder {
   Token name;
   std::optional<Node> bound;
+  /// `j in offsets[b]`
+  std::optional<Node> within;
 };
 
 struct Parameter {
@@ -71,6 +73,10 @@ struct Line {
   bool isExample = false;
   Token name;
   std::vector<Binder> indices;
+  /// Of an update: the element that it writes.
+  std::optional<Node> target;
+  /// Of a recurrence.
+  std::optional<Token> along;
   Node value;
   /// The comments that directly follow a value.
   std::vector<llvm::StringRef> comments;

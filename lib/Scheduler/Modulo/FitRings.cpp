@@ -49,7 +49,7 @@ static int64_t slotsNeeded(modulo::Problem problem, const modulo::Order &order, 
 }
 
 RolesAttr fitRings(tile::KernelOp kernel, RolesAttr roles) {
-  if (!roles.getProducer())
+  if (!roles.getProducer() || !roles.getOverlap())
     return roles;
   const GpuFacts &gpu = *deviceOf(kernel->getParentOfType<ProgramOp>()).gpu;
   auto alone = RolesAttr::get(roles.getContext(), roles.getKernel(), roles.getWarps(), false, 1, false, false,

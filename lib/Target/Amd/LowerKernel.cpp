@@ -5,7 +5,10 @@ using namespace mlir;
 namespace nautilus::amd {
 
 LogicalResult Lowering::run() {
-  interface = {.tasks = kernel.getTasks(), .threads = computingThreads(), .scratchBytes = shared.bytes};
+  interface = {.tasks = kernel.getTasks(),
+               .steps = kernel.getStepsAttr(),
+               .threads = computingThreads(),
+               .scratchBytes = shared.bytes};
   LLVM::LLVMFuncOp function = openFunction();
   thread = b.digit(b.threadId(), 1, computingThreads());
   sharedBase = addressOfShared();

@@ -74,7 +74,7 @@ Value Code::load(Value pointer, Element element, bool vector) {
 
 void Code::store(Value value, Value pointer) {
   value = toStored(value);
-  LLVM::StoreOp::create(*this, value, pointer, of(value).width() / 8);
+  LLVM::StoreOp::create(*this, value, pointer, /*alignment=*/1);
 }
 
 void Code::storePastCache(Value vector, Value pointer) {

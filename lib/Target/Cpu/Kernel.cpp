@@ -44,6 +44,7 @@ void Emitter::emit() {
   LLVM::ReturnOp::create(code, ValueRange());
   LLVM::BrOp::create(entry, body);
   interface.tasks = kernel.getTasks();
+  interface.steps = kernel.getStepsAttr();
   interface.scratchBytes = plan.scratchBytes;
   setInterface(function, interface);
 }

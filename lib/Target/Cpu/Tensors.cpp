@@ -205,8 +205,7 @@ void Emitter::copyClipped(tile::LoadOp load, const Memory &to, const Memory &fro
   code.branch(any, [&] { copySpans(copySpans, spans); });
 }
 
-/// Stored tensors are dense, so a row is contiguous. Only its vectors that reach into the tensor are
-/// computed.
+/// Of a contiguous row. Only its vectors that reach into the tensor are computed.
 void Emitter::storeRow(tile::StoreOp store, Axis axis, Point point) {
   const Tensor &tensor = tensorOf(store.getTensor());
   Scope outside;
@@ -268,7 +267,8 @@ void Emitter::emitStore(tile::StoreOp store) {
     return scatter({}, {}, code.truth(true));
   Axis axis = *tile::findAxis(axes, plan.vectorAxisOf(store));
   forEachPoint(without(axes, axis.name), {}, [&](Point point) {
-    if (runsAlongRows(store.getOffsets(), store.getAlong(), axis.name))
+    if (runsAlongRows(store.getOffsets(), store.getAlong(), axis.name) &&
+        alignmentOf(store.getTensor(), program).contiguousRows)
       return storeRow(store, axis, point);
     code.loop(code.index(0), code.index(axis.extent), plan.lanes, [&](Number base) {
       point[axis.name] = {base, plan.lanes};

@@ -5,6 +5,8 @@
 #include "nautilus/Target/Elementwise.h"
 #include "nautilus/Target/Number.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 
 namespace nautilus {
@@ -160,10 +162,42 @@ void GpuLowering::forEachRun(const Access &access, int64_t width,
   }
 }
 
+bool GpuLowering::loadRepeated(tile::LoadOp load) {
+  std::optional<Repeats> repeats = repeatsOf(load);
+  if (!repeats || layouts.runLength(repeats->axis) % repeats->count ||
+      layouts.digitsOf(repeats->axis).front().threadStride)
+    return false;
+  // The same access along a shorter axis, with each element once.
+  const tile::Axis shorter{repeats->axis.name, repeats->axis.extent / repeats->count};
+  SmallVector<simt::Digit> digits(layouts.digitsOf(repeats->axis));
+  digits.front().extent /= repeats->count;
+  SmallVector<Value> offsets(load.getOffsets());
+  SmallVector<Attribute> along(load.getAlong().getValue());
+  tile::Axes axes(tile::axesOf(load));
+  offsets.back() = repeats->first;
+  along.back() = shorter.name;
+  llvm::replace(axes, repeats->axis, shorter);
+  const int64_t apart = layouts.registerStride(tile::axesOf(load), repeats->axis),
+                total = layouts.registersOf(tile::axesOf(load));
+  llvm::SaveAndRestore once(layouts, layouts.with(shorter, digits));
+  const Registers distinct = loadElements({load.getTensor(), offsets, b.getArrayAttr(along), axes});
+  Registers &elements = values[load];
+  elements.clear();
+  for (int64_t index : llvm::seq(total))
+    elements.push_back(distinct[index / apart / repeats->count * apart + index % apart]);
+  return true;
+}
+
 void GpuLowering::lower(tile::LoadOp load) {
-  Access access = accessOf(load);
+  if (loadRepeated(load))
+    return;
+  Registers loaded = loadElements(accessOf(load));
+  values[load] = loaded;
+}
+
+Registers GpuLowering::loadElements(const Access &access) {
   Type element = registerTypeOf(access.tensor.element(), b.getContext());
-  Registers loaded = withWidth(access, [&](int64_t width) {
+  return withWidth(access, [&](int64_t width) {
     Registers elements(layouts.registersOf(access.axes));
     forEachRun(access, width, [&](ArrayRef<int64_t> registers, Value address, Value inside) {
       for (auto [index, value] : llvm::zip(registers, b.loadGlobal(address, element, width, inside)))
@@ -171,7 +205,6 @@ void GpuLowering::lower(tile::LoadOp load) {
     });
     return elements;
   });
-  values[load] = loaded;
 }
 
 void GpuLowering::lower(tile::StoreOp store) {

@@ -146,7 +146,8 @@ Value GpuLowering::sizeOf(Expr size) {
 
 int64_t GpuLowering::registerCount(Type type) const {
   if (auto fragments = dyn_cast<simt::FragmentsType>(type))
-    return registerCount(fragments.getTile()) / 2;
+    return registerCount(fragments.getTile()) *
+           tile::elementTypeOf(fragments.getTile()).getIntOrFloatBitWidth() / 32;
   return layouts.registersOf(tile::axesOf(type));
 }
 

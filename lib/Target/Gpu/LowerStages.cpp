@@ -3,6 +3,8 @@
 // of the trip.
 #include "Lowering.h"
 
+#include "nautilus/Analysis/MatrixProducts.h"
+
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -62,17 +64,35 @@ void GpuLowering::writeStaged(simt::StageOp stage, ArrayRef<Value> elements) {
   Value start =
       stage.getTrip() ? addressOfBuffer(stage, 0) : sharedAt(shared.channels[stage.getType()].slots);
   Value isOwner = ownsTile(axes), firstRow = positionOfThread(outer), firstColumn = positionOfThread(inner);
+  // Each of a thread's registers along a row, by its place in the buffer.
+  SmallVector<std::pair<int64_t, int64_t>> places;
+  for (int64_t index : llvm::seq(layouts.registersOf(inner)))
+    places.emplace_back(layouts.positionOfRegister(inner, index), index);
   int64_t width = std::gcd(layouts.runLength(inner), longestRunIn(buffer));
+  if (auto run = stage->getAttrOfType<IntegerAttr>(kSumRunName)) {
+    auto placed = [&](int64_t position) {
+      return placeInSum(position, run.getInt(), 4 / buffer.elementBytes());
+    };
+    // The sum runs along the rows of the buffer, so that only columns move.
+    Value moved = b.int32(0);
+    for (int64_t bit = 1; bit < inner.extent; bit *= 2)
+      moved = b.add(moved, b.multiply(b.digit(firstColumn, bit, 2), placed(bit)));
+    firstColumn = moved;
+    for (auto &[place, index] : places)
+      place = placed(place);
+    llvm::sort(places);
+    while (places[width - 1].first != width - 1)
+      width /= 2;
+  }
   for (int64_t row : llvm::seq(layouts.registersOf(outer)))
-    for (int64_t column = 0; column < layouts.registersOf(inner); column += width) {
-      auto run = llvm::map_to_vector(llvm::seq(column, column + width), [&](int64_t index) {
+    for (ArrayRef rest = places; !rest.empty(); rest = rest.drop_front(width)) {
+      auto run = llvm::map_to_vector(llvm::make_second_range(rest.take_front(width)), [&](int64_t index) {
         return elements[row * layouts.registerStride(axes, outer) +
                         index * layouts.registerStride(axes, inner)];
       });
-      int64_t down = layouts.positionOfRegister(outer, row),
-              across = layouts.positionOfRegister(inner, column);
+      int64_t down = layouts.positionOfRegister(outer, row), across = rest.front().first;
       Value address =
-          stage.getTrip()
+          stage.getTrip() && !stage->hasAttr(kSumRunName)
               ? addressIn(buffer, start, {firstRow, down}, {firstColumn, across})
               : b.add(start, swizzledOffset(buffer, b.add(firstRow, down), b.add(firstColumn, across)));
       b.storeShared(address, run, isOwner);
@@ -110,7 +130,8 @@ void GpuLowering::lower(simt::StageOp stage) {
   auto whole = stage.getBody()->getTerminator()->getOperand(0).getDefiningOp<tile::LoadOp>();
   bool isCopied = false;
   for (Operation &op : llvm::make_range(stage.getBody()->begin(), endOfLoads(stage))) {
-    isCopied = &op == whole && copyDirectly(whole, buffer, addressOfBuffer(stage, 0));
+    isCopied = &op == whole && !stage->hasAttr(kSumRunName) &&
+               copyDirectly(whole, buffer, addressOfBuffer(stage, 0));
     if (!isCopied)
       lowerOperation(&op);
   }
@@ -132,6 +153,8 @@ void GpuLowering::finishStages() {
 void GpuLowering::lower(simt::CollectOp collect) {
   finishStages();
   waitForCopies(collect.getPending());
+  if (gpu.groupProducts)
+    publishToProducts();
   synchronise();
 }
 

@@ -123,6 +123,9 @@ protected:
   // LowerAccesses.cpp
   virtual void lower(tile::LoadOp load);
   virtual void lower(tile::StoreOp store);
+  /// False unless neighbours along an axis read one element, which is then loaded once.
+  bool loadRepeated(tile::LoadOp load);
+  Registers loadElements(const Access &access);
   void storeElements(const Access &access, llvm::ArrayRef<Value> elements);
   /// How many neighbours one instruction may take, unless they straddle the end of a row.
   int64_t widthOf(const Access &access);

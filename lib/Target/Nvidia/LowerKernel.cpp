@@ -16,6 +16,7 @@ static constexpr int64_t kGroupThreads = simt::kGroupWarps * simt::kWarpLanes;
 LogicalResult Lowering::run() {
   auto roleOps = llvm::to_vector(kernel.getOps<simt::RoleOp>());
   interface = {.tasks = kernel.getTasks(),
+               .steps = kernel.getStepsAttr(),
                .threads = computingThreads() + (roleOps.empty() ? 0 : kGroupThreads),
                .scratchBytes = shared.bytes,
                .persistent = roles.getPersistent()};

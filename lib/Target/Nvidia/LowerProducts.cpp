@@ -9,24 +9,26 @@ using namespace mlir;
 
 namespace nautilus::nvidia {
 
-/// For each 16 rows that the warp holds and each 8 columns, two neighbours from the upper 8 rows and two from
-/// the lower.
-SmallVector<int64_t> Lowering::instructionOrder(ArrayRef<tile::Axis> axes, StringAttr rowName) const {
+/// For each 16 rows that the warp holds, `unit` of a thread's columns from the upper 8 rows, then the same
+/// from the lower, and so on.
+SmallVector<int64_t> Lowering::instructionOrder(ArrayRef<tile::Axis> axes, StringAttr rowName,
+                                                int64_t unit) const {
   bool rowsComeLast = axes.back().name == rowName;
   tile::Axis rows = axes[rowsComeLast], columns = axes[!rowsComeLast];
   SmallVector<int64_t> order;
   for (int64_t row = 0; row < layouts.registersOf(rows); row += 2)
-    for (int64_t column = 0; column < layouts.registersOf(columns); column += 2)
-      for (int64_t corner = 0; corner < 4; ++corner)
-        order.push_back((row + corner / 2) * layouts.registerStride(axes, rows) +
-                        (column + corner % 2) * layouts.registerStride(axes, columns));
+    for (int64_t column = 0; column < layouts.registersOf(columns); column += unit)
+      for (int64_t corner = 0; corner < 2 * unit; ++corner)
+        order.push_back((row + corner / unit) * layouts.registerStride(axes, rows) +
+                        (column + corner % unit) * layouts.registerStride(axes, columns));
   return order;
 }
 
 Registers Lowering::fragmentsOf(Value value, StringAttr rows) {
   const Registers &elements = values.at(value);
-  return b.toWords(llvm::map_to_vector(instructionOrder(tile::axesOf(value), rows),
-                                       [&](int64_t index) { return elements[index]; }));
+  return b.toWords(llvm::map_to_vector(
+      instructionOrder(tile::axesOf(value), rows, 32 / tile::elementTypeOf(value).getIntOrFloatBitWidth()),
+      [&](int64_t index) { return elements[index]; }));
 }
 
 void Lowering::lower(simt::PackOp pack) {
@@ -77,11 +79,17 @@ void Lowering::lower(simt::ProductOp product) {
                         b.add(first, b.multiply(scalar(slot), bytesOfSlot(type) / 16))};
   };
   SharedFactor right = inShared(product.getRhs(), product.getRhsBuffer()), left;
+  const auto halved = kernel->getAttrOfType<StringAttr>(kHalvedName);
+  if (columns.name == halved) {
+    columns.extent /= 2;
+    right.start = b.add(right.start, b.multiply(group, right.unitsToKept(columns.extent)));
+  }
+  const int64_t termsInWord = 4 / right.buffer.elementBytes();
   Registers held;
   if (isa<simt::SlotType>(product.getLhs().getType())) {
     left = inShared(product.getLhs(), product.getLhsBuffer());
-
-    left.start = b.add(left.start, b.multiply(group, left.unitsToKept(simt::kGroupRows)));
+    if (!halved)
+      left.start = b.add(left.start, b.multiply(group, left.unitsToKept(simt::kGroupRows)));
   } else {
     held = values.at(product.getLhs());
   }
@@ -103,15 +111,15 @@ void Lowering::lower(simt::ProductOp product) {
       int64_t width = std::min(widest, columns.extent - column);
       Registers sums(before.empty() ? before : before.slice(done, width / 2));
       for (int64_t k = 0; k < contracted.extent; k += simt::productStepOf(right.buffer.elementBytes())) {
-        MatrixOperand a =
-            left.buffer ? left.at(b, row, k) : MatrixOperand{Registers(fragments.slice(k / 4, 4))};
+        MatrixOperand a = left.buffer ? left.at(b, row, k)
+                                      : MatrixOperand{Registers(fragments.slice(k / (2 * termsInWord), 4))};
         sums =
             b.matrixProduct(right.buffer.getTile().getElementType(), width, a, right.at(b, column, k), sums);
       }
       for (Value sum : sums)
         results[order[done++]] = sum;
     }
-    fragments = fragments.drop_front(left.buffer ? 0 : contracted.extent / 4);
+    fragments = fragments.drop_front(left.buffer ? 0 : contracted.extent / (2 * termsInWord));
   }
   NVVM::WgmmaGroupSyncAlignedOp::create(b);
   values[product] = results;

@@ -55,8 +55,8 @@ private:
   void lower(simt::ProductOp product) override;
   void publishToProducts() override { b.fenceAsyncProxy(); }
   /// The order in which matrix instructions take a tile's registers.
-  llvm::SmallVector<int64_t> instructionOrder(llvm::ArrayRef<tile::Axis> axes,
-                                              mlir::StringAttr rowName) const;
+  llvm::SmallVector<int64_t> instructionOrder(llvm::ArrayRef<tile::Axis> axes, mlir::StringAttr rowName,
+                                              int64_t unit = 2) const;
   void lower(simt::WaitOp wait);
   void lower(simt::TakeTurnOp);
   void lower(simt::PassTurnOp);

@@ -1,5 +1,6 @@
 // A prefix sum is the sum inside its own chunk, plus a prefix sum of the totals of the chunks before it. So
-// each element costs one chunk's terms, and every level is an ordinary parallel reduction.
+// each element costs one chunk's terms, and every level is an ordinary parallel reduction. If there are
+// rows enough to fill the device, each task walks its own and carries the total along.
 #include "nautilus/Analysis/Definitions.h"
 #include "nautilus/Analysis/Program.h"
 #include "nautilus/Analysis/Simplify.h"
@@ -37,7 +38,35 @@ struct Scan {
     return Expr::read(tensor, subscripts);
   }
 
+  bool hasRowsEnough(Expr terms) const {
+    return !definitions.isRecurring(terms) &&
+           typicalValue(terms.shape().back(), program) > kLongestTopLevel &&
+           4 * typicalVolume(others, program) >= deviceOf(program).processors;
+  }
+
+  Expr walk(Expr terms, Expr position) {
+    // With few rows a GPU waits on each step, and has arithmetic to spare.
+    const Device &device = deviceOf(program);
+    const int64_t width =
+        device.gpu && typicalVolume(others, program) <= 4 * device.processors ? 4 * kChunk : kChunk;
+    Expr chunk = Expr::index(names.fresh("chunk"), ceilDiv(terms.shape().back(), width));
+    Expr within = Expr::index(names.fresh("within"), integerLike(chunk, width)),
+         u = Expr::index(names.fresh("u"), within.bound());
+    Expr term = promote(read(terms, chunk * width + u), Domain::Int);
+    Exprs indices = others;
+    indices.append({chunk, within});
+    Expr sums = definitions.defineRecurrence(
+        owner.name() + "_sums", indices, chunk, term.domain(), owner.location,
+        [&](Expr before) {
+          return before + Expr::reduce(Kind::Sum, u, where(lessEqual(u, within), term, integerLike(u, 0)));
+        },
+        [&](Expr before) { return before + Expr::reduce(Kind::Sum, u, term); });
+    return substitute(sums, {chunk, within}, {floorDiv(position, width), modulo(position, width)});
+  }
+
   Expr prefix(Expr tensor, Expr position, bool isFirstLevel) {
+    if (isFirstLevel && hasRowsEnough(tensor))
+      return walk(tensor, position);
     Expr length = tensor.shape().back();
     auto sumUpTo = [&](Expr limit, Expr base, Expr bound) {
       Expr u = Expr::index(names.fresh("u"), bound);

@@ -2,7 +2,9 @@
 //   1. it lists groups of definitions, each definition at most once, and every result;
 //   2. a group reads only what earlier groups store;
 //   3. no argmax or argmin is left inside another reduction, which would compare values of two loops;
-//   4. what it inlines is of a bounded size.
+//   4. what it inlines is of a bounded size;
+//   5. it lists what is pinned, each alone and in the program's order, and nothing that is part of a
+//      recurrence's step.
 #include "nautilus/Analysis/FusedKernel.h"
 #include "nautilus/Analysis/Grouping.h"
 #include "nautilus/Analysis/Program.h"
@@ -46,13 +48,11 @@ public:
       indexNames.reserve(index.label());
 
     Scope outermost;
+    if (members[0]->isPinned)
+      return buildPinned(*members[0], group.members()[0]);
     for (Expr read : llvm::reverse(group.members())) {
       Expr value = expand(read, outermost);
-      // The store converts.
-      Expr inner = value.is(Kind::Exact) ? value.operand(0) : value;
-      if (inner.is(Kind::Cast) && inner.element() == read.element())
-        value = inner.operand(0);
-      kernel.stores.push_back({read.tensor(), Exprs(read.subscripts()), value});
+      kernel.stores.push_back({read.tensor(), Exprs(read.subscripts()), withoutCast(value, read.element())});
     }
     if (hasFailed)
       return failure();
@@ -66,6 +66,61 @@ private:
     Exprs binders;
     DenseMap<Expr, Expr> done;
   };
+
+  /// The store converts.
+  static Expr withoutCast(Expr value, Element stored) {
+    Expr inner = value.is(Kind::Exact) ? value.operand(0) : value;
+    return inner.is(Kind::Cast) && inner.element() == stored ? inner.operand(0) : value;
+  }
+
+  FailureOr<Kernel> buildPinned(const Definition &definition, Expr member) {
+    Exprs indices(member.subscripts());
+    auto aligned = [&](Expr expr) { return substitute(expr, definition.indices, indices); };
+    Scope outermost;
+    Store store{definition.tensor, indices};
+    if (definition.target)
+      store = {definition.target, llvm::map_to_vector(definition.subscripts, [&](Expr subscript) {
+                 return promote(expand(aligned(subscript), outermost), Domain::Int);
+               })};
+    if (!definition.along) {
+      store.value = withoutCast(expand(aligned(definition.value), outermost), definition.tensor.element());
+      kernel.stores.push_back(store);
+      assignIndices(indices);
+      return hasFailed ? FailureOr<Kernel>() : kernel;
+    }
+
+    // A step that reads only its own element of the one before is a loop inside each task.
+    Expr along = aligned(definition.along);
+    Exprs before = indices;
+    llvm::replace(before, along, along - 1);
+    kernel.parallel = llvm::filter_to_vector(indices, [&](Expr index) { return index != along; });
+    outermost.binders = {along};
+    store.value = expand(aligned(definition.value), outermost);
+    if (definition.next)
+      store.next = expand(aligned(definition.next), outermost);
+    if (llvm::all_of(readsOf(store.value), [&](Expr read) {
+          return read.tensor() != definition.alias || llvm::equal(read.subscripts(), before);
+        })) {
+      store.serial = {along};
+      store.carried = definition.alias;
+      kernel.stores.push_back(store);
+    } else {
+      explain(program)
+          << "'" << kernel.name
+          << "' is launched once for each step, since a step reads other elements of those before it";
+      Scope unnested;
+      store.value = withoutCast(expand(aligned(definition.value), unnested), definition.tensor.element());
+      kernel.stores.push_back(store);
+      kernel.steps = along.bound();
+      Expr step = Expr::size(program.getContext(), kStepSize) - 1;
+      kernel.rewriteExprs([&](Expr expr) {
+        return rewriteNodes(substitute(expr, along, step),
+                            [&](Expr node) { return node == definition.alias ? definition.tensor : node; });
+      });
+    }
+    kernel.dropUnusedStates();
+    return hasFailed ? FailureOr<Kernel>() : kernel;
+  }
 
   Expr fail(Expr at, const Twine &message) {
     if (!std::exchange(hasFailed, true))
@@ -82,6 +137,9 @@ private:
       return fail(node, "inlines too much; store more of the definitions that it reads");
     ++depth;
     const Definition *definition = definitions.findRead(node);
+    if (!definition && node.is(Kind::Read) && pending.contains(node.tensor()) &&
+        !ready.contains(node.tensor()))
+      fail(node, "reads '" + node.tensor().label() + "' before it is stored; list that one first");
     Expr result;
     if (definition && !ready.contains(node.tensor()))
       result = inlineRead(node, *definition, scope);
@@ -172,6 +230,10 @@ private:
     for (Store &store : kernel.stores)
       store.serial = llvm::filter_to_vector(indicesOf(Expr::read(store.tensor, store.subscripts)),
                                             [&](Expr e) { return llvm::is_contained(serial, e); });
+    // A scatter runs over all its indices, whatever its subscripts make of them.
+    if (members[0]->target)
+      kernel.stores[0].serial = serial;
+
     // A row that the loops and a store both walk is one axis, so that it is loaded once where it fits a tile.
     for (Expr index : serial) {
       Expr *same = llvm::find_if(loopIndices, [&](Expr other) { return other.bound() == index.bound(); });
@@ -213,8 +275,12 @@ FailureOr<SmallVector<Members>> groupsOf(ProgramOp program, const Definitions &d
   if (!fusion || !fusion.getStored())
     return program.emitError("the schedule does not say what to store; run nautilus-choose-fusion first");
   llvm::StringMap<const Definition *> byName;
-  for (const Definition &definition : definitions.all())
+  Members pinned;
+  for (const Definition &definition : llvm::reverse(definitions.all())) {
     byName[definition.name()] = &definition;
+    if (definition.isPinned)
+      pinned.push_back(&definition);
+  }
 
   SmallVector<Members> groups;
   DenseSet<Expr> listed;
@@ -228,13 +294,22 @@ FailureOr<SmallVector<Members>> groupsOf(ProgramOp program, const Definitions &d
       const Definition *definition = byName.lookup(name);
       if (!definition)
         return emitError(program.getLoc()) << "the schedule stores '" << name << "', which is no definition";
+      if (definitions.isRecurring(definition->tensor))
+        return emitError(program.getLoc())
+               << "the schedule stores '" << name << "', which exists only within a step of a recurrence";
+      if (definition->isPinned && (names.size() > 1 || pinned.empty() || definition != pinned.pop_back_val()))
+        return emitError(program.getLoc())
+               << "the schedule must store '" << name
+               << "' alone, and in the program's order among updates and recurrences";
       if (!listed.insert(definition->tensor).second)
         return emitError(program.getLoc()) << "the schedule stores '" << name << "' twice";
       groups.back().push_back(definition);
     }
   }
+  if (!pinned.empty())
+    return emitError(program.getLoc()) << "the schedule does not store '" << pinned.back()->name() << "'";
   for (Expr result : exprsOf(program.getOutputs()))
-    if (!listed.contains(result))
+    if (!listed.contains(result) && !isParameter(result, program))
       return emitError(program.getLoc())
              << "the schedule does not store the result '" << result.label() << "'";
   return groups;
@@ -250,14 +325,15 @@ LogicalResult formKernels(ProgramOp program) {
   DenseSet<Expr> pending, ready;
   for (const Members &members : *groups)
     for (const Definition *member : members)
-      pending.insert(member->tensor);
+      pending.insert(member->target ? member->alias : member->tensor);
 
   SmallVector<Kernel, 0> kernels;
+  DenseMap<Expr, Expr> storage;
   auto form = [&](auto &self, const Members &members) -> LogicalResult {
     FailureOr<Kernel> kernel = KernelBuilder(definitions, pending, ready, members, program).build();
     if (failed(kernel))
       return failure();
-    if (!writesEveryStore(*kernel)) {
+    if (members.size() > 1 && !writesEveryStore(*kernel)) {
       explain(program)
           << "'" << kernel->name
           << "' shares no kernel, since an index that only some of the results have may be empty";
@@ -266,8 +342,15 @@ LogicalResult formKernels(ProgramOp program) {
           return failure();
       return success();
     }
-    for (const Definition *member : members)
-      ready.insert(member->tensor);
+    if (!storage.empty())
+      kernel->rewriteExprs([&](Expr expr) {
+        return rewriteNodes(expr, [&](Expr node) { return storage.lookup_or(node, node); });
+      });
+    for (const Definition *member : members) {
+      ready.insert(member->target ? member->alias : member->tensor);
+      if (member->target)
+        storage[member->alias] = member->target;
+    }
     kernels.push_back(*kernel);
     return success();
   };
@@ -275,10 +358,16 @@ LogicalResult formKernels(ProgramOp program) {
     if (failed(form(form, members)))
       return failure();
     for (const Definition *member : members)
-      if (!definitions.isResult(member->tensor) && isLargeIntermediate(member->tensor, program))
+      if (!definitions.isResult(member->tensor) && !member->target &&
+          isLargeIntermediate(member->tensor, program))
         emitRemark(member->location) << "warning: '" << member->name() << "' reaches memory, and at "
                                      << std::llround(typicalBytes(member->tensor, program) / (1 << 20))
                                      << " MiB it is much larger than the inputs and results";
+  }
+  if (llvm::any_of(kernels, [](const Kernel &kernel) { return static_cast<bool>(kernel.steps); })) {
+    NamedAttrList sizes(program.getSizes());
+    sizes.set(kStepSize, Builder(program).getI64IntegerAttr(2));
+    program.setSizesAttr(sizes.getDictionary(program.getContext()));
   }
   replaceBody(program, kernels);
   return success();

@@ -204,6 +204,18 @@ private:
       if (node.is(Kind::FloorDiv) && node.operand(0) == index)
         width = std::max(width, node.operand(1).asInteger().value_or(0));
     });
+    // Where the matrix units keep only short sums of 8-bit reals precise, a long one is cut up too.
+    const int64_t longest = deviceOf(program).gpu->byteProductTerms;
+    const bool isLongInBytes = !width && precisionOf(program) == Precision::Default &&
+                               index.bound().asInteger() > longest &&
+                               llvm::all_of(factors, [&](const Factor &factor) {
+                                 return !factor.dependsOnAny(index) ||
+                                        (factor.value.is(Kind::Read) && isReal(factor.value.element()) &&
+                                         bytesOf(factor.value.element()) == 1 &&
+                                         factor.value.subscripts().back() == index && !factor.isMasked());
+                               });
+    if (isLongInBytes)
+      width = longest;
     if (binders.size() != 1 || width < kShortestSegment || modulo(index.bound(), width).asInteger() != 0)
       return {};
     Expr block = Expr::index(names.fresh(index.label() + "_block"), floorDiv(index.bound(), width));
@@ -214,10 +226,14 @@ private:
         *part = simplify(substitute(*part, index, block * width + within));
       (factor.dependsOnAny(within) || factor.isMasked() ? inner : outer).push_back(factor);
     }
-    if (llvm::none_of(outer, [&](const Factor &factor) { return factor.dependsOnAny(block); }) ||
+    if ((!isLongInBytes &&
+         llvm::none_of(outer, [&](const Factor &factor) { return factor.dependsOnAny(block); })) ||
         !sidesOf(inner, within, {}, program))
       return {};
-    explain(program) << "'" << owner.name() << "' applies its scales once to each segment of " << width;
+    explain(program) << "'" << owner.name()
+                     << (isLongInBytes ? "' adds up in f32 the segments of "
+                                       : "' applies its scales once to each segment of ")
+                     << width;
     Expr total = define(
         "_segment", Expr::reduce(Kind::Sum, within, nameOperands(within, maskedProductOf(inner, context))));
     return Expr::reduce(Kind::Sum, block, scaledBy(total, outer));

@@ -14,7 +14,7 @@ using namespace fusion;
 
 namespace {
 
-constexpr double kLargestF16 = 65504;
+constexpr double kLargestF16 = 65504, kWeightScale = 256;
 
 std::optional<Element> storedTypeOf(Expr value) {
   return value.is(Kind::Read) || value.is(Kind::Cast) ? std::optional(value.element()) : std::nullopt;
@@ -62,6 +62,32 @@ public:
     return Expr::apply(Kind::Mul, {left, right});
   }
 
+  /// Under `fast`, weights of at most 1 join an 8-bit factor in its type. They are scaled to the top of its
+  /// range, so that small ones are not lost, and the caller undoes that. Null for any other term.
+  Expr shapeInBytes(ArrayRef<Expr> binders, Expr term) {
+    const std::optional<GpuFacts> &gpu = deviceOf(program).gpu;
+    if (precisionOf(program) != Precision::Fast || !gpu || !gpu->groupProducts ||
+        term.domain() != Domain::Real || realElementOf(program) != Element::F32)
+      return {};
+    std::optional<Sides> sides = sidesOf(factorsOf(term), binders, variation, program);
+    for (int turn = 0; sides && turn < 2; ++turn, std::swap(sides->left, sides->right)) {
+      Expr weights = dropCasts(productOf(sides->left, program.getContext()), [](Expr) { return true; });
+      std::optional<Element> element = sides->right.size() == 1 && !sides->right[0].divides
+                                           ? storedTypeOf(sides->right[0].value)
+                                           : std::nullopt;
+      if (element != Element::F8E4M3FN || !weights.contains(Kind::Sum) ||
+          !magnitudeOf(weights, kernel).isWithin(1))
+        continue;
+      emitRemark(kernel.location) << "kernel '" << kernel.name << "': the product over '"
+                                  << binders.back().label() << "' takes its factors in " << nameOf(*element)
+                                  << ", as the precision is fast";
+      return Expr::apply(Kind::Mul,
+                         {Expr::cast(*element, weights * realLike(term, kWeightScale)),
+                          foldNode(Expr::cast(*element, productOf(sides->right, program.getContext())))});
+    }
+    return {};
+  }
+
 private:
   /// The matrix units take 8-bit reals as they lie in memory, along the sum.
   bool staysInBytes(ArrayRef<Expr> binders, Expr left, Expr right) const {
@@ -79,7 +105,8 @@ private:
     bool isPrecise = most == INT64_MAX;
     return binders.size() == 1 && runsAlongSum(left) && runsAlongSum(right) &&
            left.element() == right.element() && typicalValue(binder.bound(), program) >= kShortestSum &&
-           binder.bound().asInteger().value_or(INT64_MAX) <= most &&
+           (binder.bound().asInteger().value_or(INT64_MAX) <= most ||
+            (most && precisionOf(program) == Precision::Fast)) &&
            (isPrecise || precisionOf(program) != Precision::Strict);
   }
 
@@ -111,6 +138,18 @@ private:
   DenseSet<Expr> explained;
 };
 
+/// Whether a sum may be kept at any scale: no other state reads it, and its repair is a factor.
+bool feedsOnlyStores(const State &state, const Kernel &kernel) {
+  auto reads = [&](Expr expr) { return expr && llvm::is_contained(statesOf(expr), state.value); };
+  for (const Loop &loop : kernel.loops)
+    for (const State &other : loop.states)
+      if (reads(loop.live) || (other.value != state.value && (reads(other.term) || reads(other.repair))))
+        return false;
+  return llvm::none_of(kernel.stores, [&](const Store &store) { return reads(store.next); }) &&
+         (!state.repair || (state.repair.is(Kind::Mul) &&
+                            llvm::is_contained(state.repair.operands(), previousOf(state.value))));
+}
+
 /// A workspace tensor that is only ever read under one cast is stored in that type.
 void narrowWorkspace(MutableArrayRef<Kernel> kernels, ProgramOp program) {
   DenseMap<Expr, Element> readAs;
@@ -127,6 +166,12 @@ void narrowWorkspace(MutableArrayRef<Kernel> kernels, ProgramOp program) {
       });
     });
   }
+  // Nor is one that is written again, by an update or by its next step.
+  DenseSet<Expr> written(llvm::from_range, exprsOf(program.getParameters()));
+  for (const Kernel &kernel : kernels)
+    for (const Store &store : kernel.stores)
+      if (!written.insert(store.tensor).second || kernel.steps)
+        readAs[store.tensor] = Element::F32;
   DenseMap<Expr, Expr> narrowed;
   for (Kernel &kernel : kernels) {
     if (!narrowed.empty())
@@ -164,9 +209,17 @@ LogicalResult shapeProducts(ProgramOp program) {
       });
     });
     for (Loop &loop : kernel.loops)
-      for (State &state : loop.states)
-        if (state.reduction == Kind::Sum)
-          state.term = shaper.shape(loop.indices, state.term);
+      for (State &state : loop.states) {
+        if (state.reduction != Kind::Sum)
+          continue;
+        Expr inBytes =
+            feedsOnlyStores(state, kernel) ? shaper.shapeInBytes(loop.indices, state.term) : Expr();
+        state.term = inBytes ? inBytes : shaper.shape(loop.indices, state.term);
+        for (Store &store : inBytes ? MutableArrayRef(kernel.stores) : MutableArrayRef<Store>())
+          store.value = rewriteNodes(store.value, [&](Expr node) {
+            return node == state.value ? node * realLike(node, 1 / kWeightScale) : node;
+          });
+      }
   }
   narrowWorkspace(kernels, program);
   if (!kernels.empty())

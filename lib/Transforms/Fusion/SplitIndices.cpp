@@ -27,7 +27,9 @@ static double reuseOf(const Kernel &kernel, ProgramOp program) {
 
 static Kernel splitAt(Kernel kernel, Expr index, int64_t width, ProgramOp program) {
   Names names = kernel.names(program);
-  Expr group = Expr::index(names.fresh(index.label() + "_group"), floorDiv(index.bound(), width));
+  Expr group = Expr::index(names.fresh(index.label() + "_group"),
+                           modulo(index.bound(), width).asInteger() == 0 ? floorDiv(index.bound(), width)
+                                                                         : ceilDiv(index.bound(), width));
   Expr within = Expr::index(names.fresh(index.label() + "_in"), integerLike(index, width));
   kernel.rewriteExprs([&](Expr expr) { return simplify(substitute(expr, index, group * width + within)); });
   Expr *position = llvm::find(kernel.parallel, index);
@@ -49,7 +51,13 @@ LogicalResult splitIndices(ProgramOp program) {
     for (Expr quotient : quotients) {
       Expr index = quotient.operand(0);
       int64_t width = *quotient.operand(1).asInteger();
-      if (!llvm::is_contained(kernel.parallel, index) || modulo(index.bound(), width).asInteger() != 0)
+      // A last group that overhangs is harmless if what it stores falls outside the tensors.
+      auto endsWithIndex = [&](const Store &store) {
+        return llvm::is_contained(llvm::zip(store.subscripts, store.tensor.shape()),
+                                  std::tuple(index, index.bound()));
+      };
+      if (!llvm::is_contained(kernel.parallel, index) ||
+          (modulo(index.bound(), width).asInteger() != 0 && !llvm::all_of(kernel.stores, endsWithIndex)))
         continue;
       Kernel split = splitAt(kernel, index, width, program);
       if (reuseOf(split, program) <= reuseOf(kernel, program))

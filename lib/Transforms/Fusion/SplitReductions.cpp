@@ -65,7 +65,8 @@ static Kernel splitLoop(Kernel &kernel, size_t position, int64_t pieces, Names &
 /// With only merges left, a task's loops cost little, and its rows can be spread over the device as well.
 static void spreadSerialIndices(Kernel &kernel) {
   Exprs serial = kernel.stores.front().serial;
-  if (llvm::any_of(kernel.stores, [&](const Store &store) { return store.serial != serial; }))
+  if (llvm::any_of(kernel.stores,
+                   [&](const Store &store) { return store.serial != serial || store.carried; }))
     return;
   llvm::append_range(kernel.parallel, serial);
   for (Store &store : kernel.stores)
@@ -90,6 +91,9 @@ LogicalResult splitReductions(ProgramOp program) {
 
   for (Kernel &kernel : kernels) {
     if (Attribute entry = splits.get(kernel.name)) {
+      if (kernel.steps)
+        return emitError(kernel.location)
+               << "the schedule splits '" << kernel.name << "', whose steps must each be one launch";
       auto counts = dyn_cast<ArrayAttr>(entry);
       auto piecesOf = [](Attribute count) {
         auto integer = dyn_cast<IntegerAttr>(count);

@@ -15,6 +15,7 @@ using tile::Axis;
 
 /// Beyond this, code is unrolled past all use.
 constexpr int64_t kMostRegistersForATile = 2048;
+constexpr uint32_t kGroupThreads = simt::kGroupWarps * simt::kWarpLanes;
 
 int64_t volumeOf(ArrayRef<Axis> axes) {
   int64_t volume = 1;
@@ -38,11 +39,17 @@ public:
     });
     if (auto stage = dyn_cast<simt::StageOp>(scope)) {
       simt::BufferAttr buffer = stage.getType().getBuffers().front();
-      // Threads that transpose a tile on its way in write four neighbours at once, side by side in one row.
-      transposes = !gpu.transposingLoads && wishes[buffer.outerAxis().name].contiguousVolume >
-                                                wishes[buffer.getInner()].contiguousVolume;
+      // Threads that transpose a tile on its way in write several neighbours at once, side by side in one
+      // row.
+      transposes =
+          (!gpu.transposingLoads || buffer.elementBytes() == 1) &&
+          wishes[buffer.outerAxis().name].contiguousVolume > wishes[buffer.getInner()].contiguousVolume;
       if (transposes)
-        wishes[buffer.getInner()] = {.contiguousVolume = INT64_MAX, .run = 4};
+        wishes[buffer.getInner()] = {.contiguousVolume = INT64_MAX,
+                                     .run = buffer.elementBytes() == 1 ? 16 : 4};
+      else if (auto run = stage->getAttrOfType<IntegerAttr>(kSumRunName); run && buffer.elementBytes() > 1)
+        // As the left factor is held, so that four lanes write side by side.
+        holdAsColumns(buffer.innerAxis(), run);
       else
         noteAccess(buffer.getTile(), buffer.getInner(), buffer.elementBytes());
     }
@@ -98,7 +105,7 @@ private:
       holdAsRows(product.rowAxis());
       holdAsColumns(product.columnAxis());
       if (isa<simt::FragmentsType>(product.getLhs().getType()))
-        holdAsColumns(product.contractedAxis());
+        holdAsColumns(product.contractedAxis(), product->getAttrOfType<IntegerAttr>(kSumRunName));
     }
   }
 
@@ -112,19 +119,27 @@ private:
 
   void holdAsRows(Axis axis) {
     Wish &wish = wishes[axis.name];
+    const int64_t across = halved() ? simt::kGroupWarps : warps;
     wish.digits = {{gpu.fragments.rowLanes, gpu.fragments.rowLaneStride},
                    {simt::kWarpRows / gpu.fragments.rowLanes},
-                   {warps, gpu.warpLanes},
-                   {axis.extent / (warps * simt::kWarpRows)}};
-    wish.threadBits = ~(3u * gpu.fragments.columnLaneStride);
+                   {across, gpu.warpLanes},
+                   {axis.extent / (across * simt::kWarpRows)}};
+    wish.threadBits = ~(3u * gpu.fragments.columnLaneStride) & ~(halved() ? kGroupThreads : 0);
   }
 
-  void holdAsColumns(Axis axis) {
+  void holdAsColumns(Axis axis, IntegerAttr ownRun = {}) {
     Wish &wish = wishes[axis.name];
-    int64_t run = std::gcd(gpu.fragments.columnRun, axis.extent / 4);
-    wish.digits = {{run}, {4, gpu.fragments.columnLaneStride}, {axis.extent / (4 * run)}};
+    const int64_t run = ownRun ? ownRun.getInt() : std::gcd(gpu.fragments.columnRun, axis.extent / 4);
+    const int64_t groups = axis.name == halved() ? 2 : 1;
+    wish.digits = {{run}, {4, gpu.fragments.columnLaneStride}, {axis.extent / (4 * run * groups)}};
     wish.threadBits = 3 * gpu.fragments.columnLaneStride;
+    if (groups > 1) {
+      wish.digits.push_back({groups, kGroupThreads});
+      wish.threadBits |= kGroupThreads;
+    }
   }
+
+  StringAttr halved() const { return scope->getAttrOfType<StringAttr>(kHalvedName); }
 
   /// A run of registers, then as many threads as are free, then registers again.
   void spread(Axis axis) {

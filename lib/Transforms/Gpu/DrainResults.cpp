@@ -1,5 +1,6 @@
 #include "Support.h"
 
+#include "nautilus/Analysis/Layouts.h"
 #include "nautilus/Analysis/MatrixProducts.h"
 #include "nautilus/Analysis/SharedMemory.h"
 #include "nautilus/Transforms/Gpu.h"
@@ -38,9 +39,8 @@ LogicalResult drainResults(ProgramOp program) {
                product.columnAxis().name == contiguousAxis(store.getAlong());
       });
       // Wider elements already fill whole sectors as they lie in the registers. A bulk store would fault at a
-      // negative offset, but a tile starts at a point of its indices, which is inside the result.
-
-      if (room > 0 && source != products.end() && !store.getMask() &&
+      // negative offset, but such a store has a mask.
+      if (room > 0 && !kernel->hasAttr(kHalvedName) && source != products.end() && !store.getMask() &&
           bytesOf(store.getTensor().element()) == 2 &&
           bulkCopyObstacle(store.getTensor(), store.getOffsets(), store.getAlong(), value.getType(), program,
                            facts)

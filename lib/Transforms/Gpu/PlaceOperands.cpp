@@ -1,5 +1,6 @@
 #include "Support.h"
 
+#include "nautilus/Analysis/Layouts.h"
 #include "nautilus/Analysis/MatrixProducts.h"
 #include "nautilus/Analysis/SharedMemory.h"
 #include "nautilus/Transforms/Gpu.h"
@@ -23,7 +24,13 @@ public:
     for (Value factor : plan.sharedFactors()) {
       StringRef obstacle =
           roles.getProducer() ? producerObstacle(factor, plan, program) : "the kernel has no producer";
-      if (obstacle.empty())
+      Value whole = obstacle.empty() ? plan.wholeOf(factor) : Value();
+      auto *shared = llvm::find_if(
+          channels, [&](const auto &channel) { return llvm::is_contained(channel.second, whole); });
+      if (shared != channels.end()) {
+        shared->second.insert(std::next(llvm::find(shared->second, whole)), factor);
+        views.insert(factor);
+      } else if (obstacle.empty())
         channels[{factor.getParentBlock(), productsBefore(usersOf(factor).front())}].push_back(factor);
       else
         stage(factor, obstacle);
@@ -85,13 +92,17 @@ private:
   }
 
   simt::BufferAttr bufferFor(Value factor, StringAttr inner) {
-    return builder.getAttr<simt::BufferAttr>(cast<tile::TileType>(factor.getType()), inner);
+    return builder.getAttr<simt::BufferAttr>(cast<tile::TileType>(factor.getType()), inner,
+                                             views.contains(factor));
   }
 
   void fetch(ArrayRef<Value> factors) {
     auto loads =
         llvm::map_to_vector(factors, [](Value factor) { return factor.getDefiningOp<tile::LoadOp>(); });
-    auto tensors = llvm::map_to_vector(loads, [](tile::LoadOp load) { return load.getTensor().label(); });
+    SmallVector<StringRef> tensors;
+    for (tile::LoadOp load : loads)
+      if (!views.contains(load))
+        tensors.push_back(load.getTensor().label());
     auto buffers = llvm::map_to_vector(
         loads, [&](tile::LoadOp load) { return bufferFor(load, contiguousAxis(load.getAlong())); });
     Operation *point = firstUse(factors);
@@ -102,25 +113,60 @@ private:
     builder.setInsertionPoint(point);
     Value empty = simt::PutOp::create(builder, type);
     for (auto [buffer, load] : llvm::enumerate(loads))
-      simt::CopyOp::create(builder, empty, buffer, load.getTensor(), load.getOffsets(), load.getAlong(),
-                           Value());
+      if (!views.contains(load))
+        simt::CopyOp::create(builder, empty, buffer, load.getTensor(), load.getOffsets(), load.getAlong(),
+                             Value());
     Value full = simt::GetOp::create(builder, type);
     for (auto [buffer, factor] : llvm::enumerate(factors))
       places[factor] = {full, buffer};
     explain(kernel) << "channel: " << llvm::join(tensors, " and ") << " by bulk copy"
                     << (repeats ? ", through a ring of " + std::to_string(type.getDepth()) + " slots"
-                                : ", once a task");
+                                : ", once a task")
+                    << (tensors.size() < loads.size() ? "; one copy feeds two products" : "");
+  }
+
+  /// Gathered rows that a mask clears are fetched from outside the tensor instead. That gives zeros too,
+  /// touches no memory, and leaves a plain load, which can be copied past the registers.
+  Value withMasksInOffsets(Value factor) {
+    Value cleared = factor;
+    if (auto shortcut = factor.getDefiningOp<tile::ShortcutOp>()) {
+      IRMapping clones;
+      for (Operation &op : shortcut.getBody()->without_terminator())
+        builder.clone(op, clones);
+      cleared = clones.lookupOrDefault(
+          shortcut.getBody()->getTerminator()->getOperand(cast<OpResult>(factor).getResultNumber()));
+    }
+    auto select = cleared.getDefiningOp<tile::MapOp>();
+    if (!select || select.getFunction() != Kind::Where || !isZero(select.getInputs()[2]))
+      return factor;
+    auto load = withMasksInOffsets(select.getInputs()[1]).getDefiningOp<tile::LoadOp>();
+    Value mask = select.getInputs()[0];
+    for (auto [position, offset] : llvm::enumerate(
+             load && load.getType() == factor.getType() ? ValueRange(load.getOffsets()) : ValueRange())) {
+      if (tile::axesOf(offset).empty() || !axesWithout(tile::axesOf(mask), tile::axesOf(offset)).empty() ||
+          !cast<StringAttr>(load.getAlong()[position]).empty())
+        continue;
+      Value outside =
+          arith::ConstantOp::create(builder, builder.getIntegerAttr(tile::elementTypeOf(offset), -1));
+      SmallVector<Value> offsets(load.getOffsets());
+      offsets[position] = tile::MapOp::create(builder, Kind::Where, ValueRange{mask, offset, outside});
+      return tile::LoadOp::create(builder, load.getType(), load.getTensor(), offsets, load.getAlong());
+    }
+    return factor;
   }
 
   void stage(Value factor, StringRef reason) {
     SetVector<Operation *> slice = *elementwiseSlice(factor);
     StringAttr inner = cast<tile::DotOp>(usersOf(factor).front()).getContractedAxis().name;
     StringRef name = "staged";
+    int64_t run = 0;
+    for (const MatrixProduct &product : plan.products)
+      run = product.right == factor ? product.run : run;
     for (Operation *op : llvm::reverse(slice))
       if (auto load = dyn_cast<tile::LoadOp>(op); load && tile::axesOf(load) == tile::axesOf(factor)) {
         name = load.getTensor().label();
         if (StringAttr contiguous = contiguousAxis(load.getAlong());
-            contiguous && gpu.transposingLoads && !tile::elementTypeOf(factor).isFloat(8))
+            contiguous && gpu.transposingLoads && !tile::elementTypeOf(factor).isFloat(8) && !run)
           inner = contiguous;
       }
     builder.setInsertionPoint(firstUse(factor));
@@ -130,7 +176,10 @@ private:
     IRMapping clones;
     for (Operation *op : slice)
       builder.clone(*op, clones);
-    tile::YieldOp::create(builder, clones.lookup(factor));
+    tile::YieldOp::create(builder, gpu.asyncCopies ? withMasksInOffsets(clones.lookup(factor))
+                                                   : clones.lookup(factor));
+    if (run)
+      staged->setAttr(kSumRunName, builder.getI64IntegerAttr(run));
     places[factor] = {staged, 0};
     if (gpu.bulkCopies)
       explain(kernel) << "channel: threads stage " << name << " in shared memory, because " << reason;
@@ -152,6 +201,8 @@ private:
     Value accumulator = isZero(dot.getAccumulator()) ? Value() : dot.getAccumulator();
     Value running = simt::ProductOp::create(builder, dot.getType(), left.first, left.second, right.first,
                                             right.second, accumulator, plan.rows.name.getValue());
+    if (product.run)
+      running.getDefiningOp()->setAttr(kSumRunName, builder.getI64IntegerAttr(product.run));
     dot.replaceAllUsesWith(
         gpu.groupProducts ? simt::WaitOp::create(builder, dot.getType(), 0, running).getResult(0) : running);
     explain(kernel) << "product over " << dot.getContractedAxis().name.getValue()
@@ -171,7 +222,8 @@ private:
 
   /// In a persistent kernel, a second slot lets the next task's first copies start while this one runs.
   void deepenOuterChannels() {
-    if (!roles.getPersistent())
+    // Without overlap the room goes to the rings that the threads fill.
+    if (!roles.getPersistent() || !roles.getOverlap())
       return;
     for (auto put : kernel.getOps<simt::PutOp>()) {
       simt::SlotType old = put.getType();
@@ -193,6 +245,7 @@ private:
   MatrixPlan plan;
   ImplicitLocOpBuilder builder;
   DenseMap<Value, std::pair<Value, int64_t>> places; // a factor's slot and buffer
+  DenseSet<Value> views;
   DenseMap<Operation *, int> chainLengths;
   llvm::StringSet<> names;
 };
@@ -212,8 +265,10 @@ static LogicalResult checkRoles(tile::KernelOp kernel, RolesAttr roles, const Ma
     return refuse(kernel) << "slots is " << roles.getSlots() << ", but must be from 1 to " << kMostSlots;
   if (plan.products.empty() && (warps < 1 || warps > mostWarps || !llvm::isPowerOf2_64(warps)))
     return refuse(kernel) << "warps is " << warps << ", but must be a power of two up to " << mostWarps;
-  if (!plan.products.empty() && (warps < 1 || warps > kMostProductWarps || warps % simt::kGroupWarps ||
-                                 plan.rows.extent % (warps * simt::kWarpRows)))
+  if (!plan.products.empty() &&
+      (warps < 1 || warps > kMostProductWarps || warps % simt::kGroupWarps ||
+       (plan.rows.extent % (warps * simt::kWarpRows) &&
+        !(gpu.groupProducts && groupsShareRows(plan.rows.extent, warps) && plan.halvedColumns()))))
     return refuse(kernel) << "warps is " << warps << ", but products need 4, 8 or 12, which share the "
                           << plan.rows.extent << " rows along '" << plan.rows.name.getValue()
                           << "' in sixteens";
@@ -227,6 +282,12 @@ LogicalResult placeOperands(ProgramOp program) {
       return failure();
     if (!plan.obstacle.empty())
       explain(kernel) << "product: one uses plain arithmetic, because " << plan.obstacle;
+    if (!plan.products.empty() && deviceOf(program).gpu->groupProducts &&
+        groupsShareRows(plan.rows.extent, roles.getWarps())) {
+      kernel->setAttr(kHalvedName, plan.halvedColumns()->name);
+      explain(kernel) << "roles: each of two groups holds every row, and half of '"
+                      << plan.halvedColumns()->name.getValue() << "'";
+    }
     Placement(kernel, roles, std::move(plan)).run();
     return success();
   });

@@ -1,4 +1,4 @@
-// Without a producer, the computing threads fill their own rings. A loop's stages form batches, which are
+// Where no producer can, the computing threads fill their own rings. A loop's stages form batches, which are
 // started in the order in which products need them. Each collection frees the batch that was read last, and
 // the threads start at once to fill it again. With one slot for each of two factors a and b:
 //
@@ -145,9 +145,11 @@ void stageInPlace(simt::StageOp stage, const DenseSet<Operation *> &rings) {
 } // namespace
 
 LogicalResult stageAhead(ProgramOp program) {
-  if (deviceOf(program).gpu->bulkCopies)
-    return success();
-  return forEachKernel(program, [](tile::KernelOp kernel, RolesAttr roles) {
+  const bool hasGroups = deviceOf(program).gpu->groupProducts;
+  return forEachKernel(program, [&](tile::KernelOp kernel, RolesAttr roles) {
+    // A collection frees slots, so no product may run on past it.
+    if (hasGroups && (roles.getOverlap() || roles.getStagger() || roles.getSlots() == 1))
+      return success();
     SmallVector<scf::ForOp> loops;
     kernel.walk([&](scf::ForOp loop) { loops.push_back(loop); });
     DenseSet<Operation *> rings;
@@ -157,7 +159,7 @@ LogicalResult stageAhead(ProgramOp program) {
         rings.insert(loop);
       }
     kernel.walk([&](simt::StageOp stage) {
-      if (!stage.getTrip())
+      if (!stage.getTrip() && !hasGroups)
         stageInPlace(stage, rings);
     });
     eraseDeadOperations(kernel);

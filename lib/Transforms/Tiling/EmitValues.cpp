@@ -117,6 +117,8 @@ Access Emitter::emitAccess(ArrayRef<Expr> subscripts) {
 }
 
 Value Emitter::emitLoad(Expr read) {
+  if (Value carried = values.lookup(read.tensor()))
+    return builder.convert(carried, typeOf(read.element(), builder.getContext()));
   Access access = emitAccess(read.subscripts());
   Type type = tile::tileOf(access.axes, typeOf(read.element(), builder.getContext()));
   return LoadOp::create(builder, type, read.tensor(), access.offsets, access.along);

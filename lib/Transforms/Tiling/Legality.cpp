@@ -90,6 +90,7 @@ private:
   void checkStore(StoreOp store, ArrayRef<Expr> parallel) {
     SmallVector<Expr> scope = declare(exprsOf(store.getSerial()), parallel, store);
     checkExpr(store.getValue(), scope, store);
+    checkExpr(store.getNextAttr(), scope, store);
     for (Expr subscript : exprsOf(store.getSubscripts()))
       checkExpr(subscript, scope, store);
   }
@@ -137,6 +138,11 @@ LogicalResult checkTiling(KernelOp kernel, TilingAttr tiling) {
       return refuseTiling(kernel) << "gives '" << name << "' the extent " << tile.getValue()
                                   << "; write a plain integer from 1 to " << kLargestExtent;
   }
+  for (StoreOp store : kernel.getOps<StoreOp>())
+    for (Expr index : store.getCarried() ? exprsOf(store.getSerial()) : SmallVector<Expr>())
+      if (auto extent = tiling.getTiles().getAs<IntegerAttr>(index.label()); extent && extent.getInt() > 1)
+        return refuseTiling(kernel) << "has a tile for '" << index.label()
+                                    << "', but a recurrence takes one step at a time";
   if (tiling.getGroup() < 1 || tiling.getGroup() > kLargestExtent)
     return refuseTiling(kernel) << "has the group " << tiling.getGroup() << "; write one from 1 to "
                                 << kLargestExtent;

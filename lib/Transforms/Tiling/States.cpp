@@ -41,6 +41,7 @@ void rewriteExprs(Operation *root, function_ref<Expr(Expr)> rewrite) {
       loop.setLiveAttr(apply(loop.getLiveAttr()));
     } else if (auto store = dyn_cast<StoreOp>(op)) {
       store.setValueAttr(apply(store.getValue()));
+      store.setNextAttr(apply(store.getNextAttr()));
       store.setSubscriptsAttr(
           arrayOf(op->getContext(), llvm::map_to_vector(exprsOf(store.getSubscripts()), apply)));
     }

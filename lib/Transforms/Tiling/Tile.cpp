@@ -28,7 +28,7 @@ public:
     Expr tasks = Expr::integer(kernel.getContext(), 1);
     for (Expr index : order)
       tasks = tasks * tileCount(index);
-    auto tiled = tile::KernelOp::create(builder, kernel.getSymName(), tasks);
+    auto tiled = tile::KernelOp::create(builder, kernel.getSymName(), tasks, kernel.getStepsAttr());
     tiled->setDiscardableAttrs(kernel->getDiscardableAttrDictionary());
     Block &body = tiled.getRegion().emplaceBlock();
     builder.setInsertionPointToStart(&body);
@@ -120,10 +120,26 @@ private:
   void emitStores(ArrayRef<StoreOp> stores) {
     StoreOp first = stores.front();
     Iteration iteration = {.indices = exprsOf(first.getSerial()), .isRows = true};
+    if (first.getCarried())
+      return emitRecurrence(first, iteration);
     emitter.emitLoops(iteration, {}, [&](ValueRange, ArrayRef<Expr>) {
       for (StoreOp store : stores)
-        emitStore(store);
+        emitStore(store, emitter.emitAs(store.getValue(), store.getTensor().element()));
       return SmallVector<Value>();
+    });
+  }
+
+  void emitRecurrence(StoreOp store, const Iteration &iteration) {
+    const Expr carried = store.getCarriedAttr();
+    const Domain domain = domainOf(carried.element());
+    const tile::Axes axes = emitter.axesAlong(exprsOf(kernel.getParallel()));
+    Value zero = builder.broadcast(emitter.emit(integerLike(carried, 0), domain), axes);
+    emitter.emitLoops(iteration, zero, [&](ValueRange before, ArrayRef<Expr>) {
+      emitter.bind(carried, before[0]);
+      Value after = builder.broadcast(emitter.emit(store.getValue(), domain), axes);
+      emitStore(store, builder.convert(after, typeOf(store.getTensor().element(), store.getContext())));
+      return SmallVector<Value>{
+          store.getNext() ? builder.broadcast(emitter.emit(store.getNextAttr(), domain), axes) : after};
     });
   }
 
@@ -135,7 +151,8 @@ private:
       Expr index = tile.index;
       bool endsWithTensor =
           llvm::any_of(llvm::zip_equal(subscripts, store.getTensor().shape()), [&](auto pair) {
-            return std::get<0>(pair) == index && std::get<1>(pair) == index.bound();
+            auto [subscript, extent] = pair;
+            return subscript == index && extent == index.bound();
           });
       bool isParallel = llvm::is_contained(kernel.getParallel(), index);
       if (!isAlong(store, index))
@@ -144,15 +161,18 @@ private:
                (!isMultipleOf(index.bound(), tile.extent) || (isParallel && needsTaskWhenEmpty(index))))
         mask = Expr::apply(Kind::And, {mask, Expr::apply(Kind::Less, {index, index.bound()})});
     }
+    // Back ends take an unmasked store to start inside its tensor or beyond it.
+    for (Expr subscript : subscripts)
+      if (!isProvablyNonNegative(subscript))
+        mask = Expr::apply(Kind::And, {mask, lessEqual(integerLike(subscript, 0), subscript)});
     Value value = emitter.emit(mask);
     return constantOf(value) && *constantOf(value).asInteger() ? Value() : value;
   }
 
-  void emitStore(StoreOp store) {
+  void emitStore(StoreOp store, Value value) {
     builder.setLoc(store.getLoc());
     Access access = emitter.emitAccess(exprsOf(store.getSubscripts()));
-    Value value =
-        builder.broadcast(emitter.emitAs(store.getValue(), store.getTensor().element()), access.axes);
+    value = builder.broadcast(value, access.axes);
     if (value.getType() != tile::tileOf(access.axes, tile::elementTypeOf(value))) {
       store.emitOpError() << "writes several values to one element of '" << store.getTensor().label() << "'";
       refused = true;

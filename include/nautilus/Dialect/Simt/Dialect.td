@@ -30,9 +30,15 @@ def Simt_BufferAttr : AttrDef<Simt_Dialect, "Buffer"> {
   let description = [{
     The `inner` axis is cut into panels of the widest swizzle that divides it: 128, 64 or 32 bytes. A panel holds
     every row of the outer axis, and within it the 16-byte pieces of a row are permuted by XOR.
+
+    A `view` has no memory of its own: it is the first panels of the buffer before it in its slot.
   }];
-  let parameters = (ins "::nautilus::tile::TileType":$tile, "::mlir::StringAttr":$inner);
-  let assemblyFormat = "`<` qualified($tile) `along` $inner `>`";
+  let parameters = (ins "::nautilus::tile::TileType":$tile, "::mlir::StringAttr":$inner,
+                        DefaultValuedParameter<"bool", "false">:$view);
+  let builders = [AttrBuilder<(ins "::nautilus::tile::TileType":$tile, "::mlir::StringAttr":$inner), [{
+    return $_get($_ctxt, tile, inner, false);
+  }]>];
+  let assemblyFormat = "`<` qualified($tile) `along` $inner (`view` $view^)? `>`";
   let extraClassDeclaration = [{
     tile::Axis innerAxis() const;
     tile::Axis outerAxis() const;
@@ -40,7 +46,7 @@ def Simt_BufferAttr : AttrDef<Simt_Dialect, "Buffer"> {
     int64_t swizzleBytes() const { return std::gcd<int64_t>(innerAxis().extent * elementBytes(), 128); }
     int64_t panelWidth() const { return swizzleBytes() / elementBytes(); }
     int64_t panelBytes() const { return outerAxis().extent * swizzleBytes(); }
-    int64_t bytes() const { return outerAxis().extent * innerAxis().extent * elementBytes(); }
+    int64_t bytes() const { return getView() ? 0 : outerAxis().extent * innerAxis().extent * elementBytes(); }
   }];
 }
 

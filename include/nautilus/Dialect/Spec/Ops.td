@@ -23,8 +23,21 @@ def DefineOp : Nautilus_Op<"define"> {
   let description = [{
     The tensor's shape is the indices' bounds, and `value` is converted to its element type. An `example`
     overwrites a generated input, and is no part of the operator.
+
+    In a spec, a line with `subscripts` is an update: it overwrites `tensor` there, for each point of the
+    indices. One that runs `along` an index is a recurrence, whose value reads its own earlier steps.
+
+    A program has neither cycles nor second definitions. Both kinds are `pinned` there: stored by a kernel of
+    their own, in the program's order, with a value that no pass looks into. An update's `tensor` then only names
+    that kernel, and it writes to `target`, which later lines read as `alias`. A recurrence's `alias` stands for
+    its earlier steps; or if it has a `next`, for what that was at the step before.
   }];
-  let arguments = (ins ExprAttr:$tensor, ExprArrayAttr:$indices, ExprAttr:$value, UnitAttr:$example);
+  let arguments = (ins ExprAttr:$tensor, ExprArrayAttr:$indices, ExprAttr:$value, UnitAttr:$example,
+                       OptionalAttr<ExprArrayAttr>:$subscripts, OptionalAttr<ExprAttr>:$along, UnitAttr:$pinned,
+                       OptionalAttr<ExprAttr>:$target, OptionalAttr<ExprAttr>:$alias, OptionalAttr<ExprAttr>:$next);
+  let builders = [OpBuilder<(ins "Expr":$tensor, "::llvm::ArrayRef<Expr>":$indices, "Expr":$value), [{
+    build($_builder, $_state, tensor, arrayOf(tensor.getContext(), indices), value, false, {}, {}, false, {}, {}, {});
+  }]>];
   let assemblyFormat = "(`example` $example^)? $tensor ` ` $indices `=` $value attr-dict";
 }
 
@@ -56,8 +69,11 @@ def KernelOp : Nautilus_Op<"kernel", [NoTerminator, SingleBlock, Symbol, HasPare
     is left must be carried out. A reduction that is left inside an expression is a sum, prod, max_of, min_of,
     any or all, and shadows no index; a sum of a product of two factors is a matrix product, whose factors are
     fed in the type that they are read in or cast to.
+
+    With `steps`, it is launched so many times, while the size `~step` counts from 1. It may then read what its
+    earlier launches stored.
   }];
-  let arguments = (ins SymbolNameAttr:$sym_name, ExprArrayAttr:$parallel);
+  let arguments = (ins SymbolNameAttr:$sym_name, ExprArrayAttr:$parallel, OptionalAttr<ExprAttr>:$steps);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$sym_name `parallel` $parallel attr-dict-with-keyword $region";
 }
@@ -100,8 +116,13 @@ def StoreOp : Nautilus_Op<"store", [HasParent<"KernelOp">]> {
   let summary = "tensor[subscripts] = value, for each point of the serial indices";
   let description = [{
     `value` is converted to the tensor's element type. Each element is written by one point of the serial
-    indices and of those parallel indices that the subscripts read.
+        indices and of those parallel indices that the subscripts read. A point outside the tensor writes nothing.
+
+
+    With `carried`, there is one serial index, which is walked in order and a point at a time. Any read of the
+    tensor `carried` gives what `next` was at the point before, or 0 at the first. With no `next`, it is the value.
   }];
-  let arguments = (ins ExprAttr:$tensor, ExprArrayAttr:$subscripts, ExprAttr:$value, ExprArrayAttr:$serial);
+  let arguments = (ins ExprAttr:$tensor, ExprArrayAttr:$subscripts, ExprAttr:$value, ExprArrayAttr:$serial,
+                       OptionalAttr<ExprAttr>:$carried, OptionalAttr<ExprAttr>:$next);
   let assemblyFormat = "$tensor ` ` $subscripts `=` $value `serial` $serial attr-dict";
 }

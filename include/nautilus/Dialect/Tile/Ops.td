@@ -12,9 +12,10 @@ def Tile_KernelOp : Tile_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBl
   let description = [{
     The body runs once for each task, whose number (an i64) is its argument; `tasks` is an expression of sizes.
     Tasks should be started in order. Beside this dialect's operations the body holds `arith.constant`,
-    `scf.for` over i64 and `scf.if`. An axis has one extent throughout the kernel.
+    `scf.for` over i64 and `scf.if`. An axis has one extent throughout the kernel. `steps` is as for
+    `nautilus.kernel`.
   }];
-  let arguments = (ins SymbolNameAttr:$sym_name, ExprAttr:$tasks);
+  let arguments = (ins SymbolNameAttr:$sym_name, ExprAttr:$tasks, OptionalAttr<ExprAttr>:$steps);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$sym_name `tasks` $tasks attr-dict-with-keyword $region";
 }
@@ -84,7 +85,7 @@ def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["accumulator", "result"]>]
   let hasVerifier = 1;
 }
 
-// A kernel never reads a tensor that it stores, so a load is pure.
+// A launch never reads an element that it stores, so a load is pure.
 def Tile_LoadOp : Tile_Op<"load", [Pure]> {
   let summary = "Reads a tensor, in its storage type; 0 outside it";
   let description = [{

@@ -35,10 +35,14 @@ static double medianMicroseconds(Work work) {
 }
 
 int main(int argc, char **argv) {
+  if (argc != 2) {
+    std::fprintf(stderr, "usage: %s FILE.module\n", argv[0]);
+    return 1;
+  }
   NautilusModule *module;
   NautilusExecutable *executable;
   NautilusCall *call;
-  check(nautilusModuleLoadFile(argc > 1 ? argv[1] : nullptr, &module));
+  check(nautilusModuleLoadFile(argv[1], &module));
   const std::string_view target = nautilusModuleTarget(module);
   // That driver's second device is its H100.
   const DLDevice place{target.starts_with("sm_") ? kDLCUDA : kDLCPU, target == "sm_90"};

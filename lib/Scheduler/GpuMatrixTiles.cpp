@@ -180,6 +180,14 @@ private:
            tiles.of(own) <= tiles.of(whole) && tiles.of(own) % 64 == 0 && tiles.of(whole) % 64 == 0;
   }
 
+  /// A tile that does not run along its tensor's last dimension uses one element of each sector.
+  double wasteOf(Expr factor) const {
+    constexpr int64_t kSectorBytes = 32;
+    const bool isScattered = factor.is(Kind::Read) && !factor.subscripts().empty() &&
+                             !countIn(shape.indicesOf(factor.subscripts().back()), tiled);
+    return isScattered ? double(kSectorBytes / bytesOf(factor.element())) : 1;
+  }
+
   SmallVector<int64_t> extentsFor(Expr index) const {
     constexpr int64_t kLongestWholeContraction = 1024;
     int64_t unit = index == tiles.rows ? simt::kGroupRows : simt::kProductStep;
@@ -264,7 +272,7 @@ private:
         double size = double(product.bytes()) * tiles.volumeOf(factor.freeIndices());
         bool streamed = isStreamed(factor, product);
         (streamed ? demand.slotBytes : demand.onceBytes) += llvm::alignTo(int64_t(size), kBufferAlignment);
-        traffic += size * (streamed ? trips : 1);
+        traffic += size * wasteOf(factor) * (streamed ? trips : 1);
         computed += streamed && !isBox(factor) ? size / 2 : 0;
       }
     }
@@ -331,9 +339,9 @@ private:
         double size = double(product.bytes()) * tiles.volumeOf(factor.freeIndices());
         bool streamed = isStreamed(factor, product);
         bytes += llvm::alignTo(int64_t(size), kBufferAlignment) * (!streamed ? 1 : chained ? 2 : 4);
-        traffic += size * (streamed ? trips : 1) / kCacheBytesEachCycle;
+        traffic += size * wasteOf(factor) * (streamed ? trips : 1) / kCacheBytesEachCycle;
         // A factor that threads must compute passes through their registers.
-        if (streamed && !isBox(factor)) {
+        if (streamed && (!isBox(factor) || wasteOf(factor) > 1)) {
           staged = std::max(staged, size / 2 / threads);
           arithmetic +=
               isComputed(factor) ? trips * size * kInstructionsEachElement / 4 / gpu.arithmeticLanes : 0;

@@ -59,12 +59,17 @@ INSTANTIATE_TEST_SUITE_P(
              "example g[h, t] = -abs(g[h, t]) / 20\n a[h, t, d < 2] = cumsum[t](g[h, t] * (d + 1))\n"
              "s[h, i, j] = sum[d](q[h, i, d] * k[h, j, d] * exp(a[h, i, d] - a[h, j, d]))\n"
              "o[h, i, e] = sum[j](where(j <= i, s[h, i, j], 0) * v[h, j, e])"},
+        Case{"Future", weighted("where(j >= i, s[h, i, j] / abs(g[h, j]) ** 0.25, 0)")},
+        Case{"PowerOfTheFuture", weighted("where(j > i, s[h, i, j] * 0.97 ** (j - i), 0)")},
+        Case{"StrongDecayOfTheFuture", "example g[h, t] = -round(8 * abs(g[h, t]))\n" + kDecay +
+                                           weighted("where(j >= i, s[h, i, j] * exp(a[h, j] - a[h, i]), 0)")},
         Case{"Normalised", "w[h, i, j] = where(j <= i, sum[d](exp(q[h, i, d]) * exp(k[h, j, d])), 0)\n"
                            "o[h, i, e] = sum[j](w[h, i, j] * v[h, j, e]) / sum[j](w[h, i, j])"}),
     nameOfCase);
 
 TEST_F(FusionTest, ASumThatDoesNotSeparateIsNotChunked) {
-  for (const char *weight : {"where(j <= i, tanh(s[h, i, j]), 0)", "where(0 <= i - j < 9, s[h, i, j], 0)"}) {
+  for (const char *weight : {"where(j <= i, tanh(s[h, i, j]), 0)", "where(0 <= i - j < 9, s[h, i, j], 0)",
+                             "where(j <= i and j >= i, s[h, i, j], 0)"}) {
     Fused fused = fuse(causal(weighted(weight)));
     EXPECT_FALSE(said("in chunks of"));
     expectRight(fused, {{"H", 1}, {"T", 140}}, 1e-4);

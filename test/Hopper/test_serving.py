@@ -63,6 +63,45 @@ def test_experts_are_one_persistent_kernel_with_bulk_copies(run):
     assert "cp.async.bulk.tensor.3d" in ptx_of(run, "matmul/experts")
 
 
+def test_experts_with_scaled_blocks_stay_in_8_bits(run, tmp_path):
+    spec = tmp_path / "experts.mlir"
+    spec.write_text("""nautilus.spec @experts(x: f8E4M3FN[M, 256], w: f8E4M3FN[4, 128, 256], s: f32[M, 2], e: i32[C])
+        dynamic(M = 8192, C = 64) {
+      example e[c] = c mod 4
+      y[m, n] = bf16(sum[k](x[m, k] * s[m, k floordiv 128] * w[e[m floordiv 128], n, k]))
+      return y
+    }""")
+    assert products_of(run(spec, "--target=sm_90", "--emit=ptx").stdout) == {("e4m3", False)}
+    run(spec, "--target=sm_90", "--verify", "--run-size=M=300,C=3")
+
+
+def test_a_few_new_tokens_share_a_tile_with_their_group_of_heads(run, tmp_path):
+    spec = tmp_path / "tokens.mlir"
+    spec.write_text("""nautilus.spec @tokens(q: bf16[Q, 8, 64], k: bf16[2, T, 64], v: bf16[2, T, 64])
+        dynamic(Q = 4, T = 4096) {
+      s[i, h, j] = where(j <= T - Q + i, sum[d](q[i, h, d] * k[h floordiv 4, j, d]) / 8, -inf)
+      o[i, h, d] = bf16(sum[j](softmax[j](s[i, h, j]) * v[h floordiv 4, j, d]))
+      return o
+    }""")
+
+    def work(tokens):
+        report = json.loads(run(spec, "--target=sm_90", "--verify", "--json", f"--run-size=Q={tokens},T=512").stdout)
+        return report["counters"]["tensor_core_flops"]
+
+    assert work(1) == work(16) == 2 * 2 * (2 * 64 * 512 * 64)
+    assert work(17) == 2 * work(16)
+
+
+def test_a_convolution_with_channels_first_does_not_take_the_batch_for_rows(run, tmp_path):
+    spec = tmp_path / "conv.mlir"
+    spec.write_text("""nautilus.spec @conv(image: f16[B, 128, 56, 56], w: f16[128, 128, 3, 3]) dynamic(B = 64) {
+      out[b, f, y < 56, x < 56] = f16(sum[c, r, s](image[b, c, y + r - 1, x + s - 1] * w[f, c, r, s]))
+      return out
+    }""")
+    tiles = re.search(r"tiles = \{(.*?)\}", run(spec, "--target=sm_90", "--emit=schedule").stdout)[1]
+    assert set(re.findall(r"(\w+) =", tiles)) == {"c", "f", "x"}
+
+
 def test_an_append_costs_the_rows_written(run, tmp_path):
     spec = tmp_path / "append.mlir"
     spec.write_text("""nautilus.spec @append(cache: f16[N, 1024], new: f16[B, 1024]) dynamic(N = 4096, B = 8) {

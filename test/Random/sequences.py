@@ -105,6 +105,7 @@ class Sequences:
             return None
         key = Index(free.name, row.bound, row.cost)
         others, i, j = [index for index in scope if index is not row], row.name, key.name
+        late, early = self.pick([(i, j), (i, j), (j, i)])
         outside, self.enclosing = self.enclosing, [*self.enclosing, *scope, key]
         factors = [self.pick([f"{self.read(GRID, self.subset(scope))}", "1"])]
         if (inner := self.index([*scope, key])) and self.chance(0.7):
@@ -115,13 +116,10 @@ class Sequences:
             logs = self.read(GRID, [*others[:-1], row])
             levels = self.pick([f"cumsum[{i}](-abs({logs}) * {self.pick([0.0625, 8])})", f"{logs} / 4", f"-{i} / 16"])
             at = self.row(others[:-1], row, Node(FIXED, levels))
-            factors.append(
-                self.pick(
-                    [f"exp({at} - {at.replace(f'{i}]', f'{j}]')})", f"0.9 ** ({i} - {j})", f"exp2(({j} - {i}) / 8)"]
-                )
-            )
+            decay = " - ".join(at.replace(f"{i}]", f"{name}]") for name in (late, early))
+            factors.append(self.pick([f"exp({decay})", f"0.9 ** ({late} - {early})", f"exp2(({early} - {late}) / 8)"]))
         self.enclosing = outside
-        mask = self.pick([f"{j} <= {i}", f"{j} < {i}", f"{i} - {j} >= 0"])
+        mask = self.pick([f"{early} <= {late}", f"{early} < {late}", f"{late} - {early} >= 0"])
         form = f"(sum[{key}](where({mask}, {' * '.join(factors)}, 0) * {{0}}) / sqrt(abs({row.bound}) + 1))"
         outside, self.enclosing = self.enclosing, [*self.enclosing, *scope]
         values = self.value(self.pick([GRID, REAL]), [*others, key])

@@ -5,12 +5,13 @@
 // With i in chunk c, the terms of that chunk are summed as they are written, and all before it are
 //
 //   exp(u[i] + m[c - 1]) * sum[d](a[i, d] * total[c - 1, d])
-//   total[c, d] = total[c - 1, d] * exp(m[c - 1] - m[c]) + sum[j in chunk c](b[j, d] * exp(w[j] - m[c]) *
-//   v[j])
+//   total[c, d] = total[c - 1, d] * exp(m[c - 1] - m[c]) + sum[j in c](b[j, d] * exp(w[j] - m[c]) * v[j])
 //
 // Here m[c] is the largest w so far. So each exponent is at most 0, or is that of a term which the spec has
 // too: nothing overflows that did not, whatever w does. A factor of the distance, such as g ** (i - j), is
 // measured from the chunk's last point instead, which keeps its exponents small and exact.
+//
+// A sum over the future, j >= i, takes the chunks from the last to the first.
 #include "nautilus/Analysis/Factors.h"
 #include "nautilus/Analysis/Program.h"
 #include "nautilus/Analysis/Ranges.h"
@@ -40,7 +41,8 @@ struct Parts {
   Expr rowExponent, keyExponent;
   /// Each is a base, and an exponent that is a multiple of the distance. A null base stands for e.
   SmallVector<std::pair<Expr, Expr>> powers;
-  bool isCausal = false;
+  /// 1 if only the keys up to the row count, -1 if those from it on, and 0 until a mask has said so.
+  int64_t direction = 0;
 };
 
 class Separation {
@@ -49,7 +51,7 @@ public:
       : definitions(definitions), row(row), key(key), names(names) {}
 
   std::optional<Parts> of(Expr term) {
-    return addFactors(term) && parts.isCausal ? std::optional(parts) : std::nullopt;
+    return addFactors(term) && parts.direction ? std::optional(parts) : std::nullopt;
   }
 
   /// Stands for row - key in the powers.
@@ -83,10 +85,14 @@ private:
       if ((!condition.is(Kind::Less) && !condition.is(Kind::LessEqual)) ||
           condition.operand(0).domain() != Domain::Int || condition.operand(1).domain() != Domain::Int)
         return false;
-      // It must hold for every key before the row, and for none after it.
-      Expr slack = opened(condition.operand(1)) - opened(condition.operand(0)) - condition.is(Kind::Less) -
-                   (row - key);
-      return parts.isCausal = slack.asInteger() == 0 || slack.asInteger() == -1;
+      // It must hold for every key on one side of the row, and for none on the other.
+      Expr margin = opened(condition.operand(1)) - opened(condition.operand(0)) - condition.is(Kind::Less);
+      for (int64_t direction : {1, -1}) {
+        std::optional<int64_t> slack = (margin - (row - key) * direction).asInteger();
+        if (slack == 0 || slack == -1)
+          return std::exchange(parts.direction, direction) != -direction;
+      }
+      return false;
     });
   }
 
@@ -224,7 +230,7 @@ private:
   }
 
   /// The term of one chunk, with what joins the row and the key opened, so that it has their new indices.
-  Expr withinChunk(Expr expr, Expr first, Expr inRow, Expr inKey) {
+  Expr withinChunk(Expr expr, Expr first, Expr inRow, Expr inKey, bool isForward) {
     const Exprs from = {row, key}, to = {first + inRow, first + inKey};
     DenseMap<Expr, Expr> done;
     auto visit = [&](auto &self, Expr node) -> Expr {
@@ -238,11 +244,11 @@ private:
       return done[node] =
                  node.with(llvm::map_to_vector(node.operands(), [&](Expr e) { return self(self, e); }));
     };
-    // Past the end a factor of the key may be NaN, and the causal mask is on another.
+    // Past the end a factor of the key may be NaN, and the mask is on another, or lets it through.
     Factors factors;
     for (const Factor &factor :
          factorsOf(visit(visit, expr), [&](Expr part) { return part.dependsOn(row) ? part : Expr(); })) {
-      const bool isCovered = !factor.dependsOnAny(key) || factor.mask.dependsOn(row);
+      const bool isCovered = !factor.dependsOnAny(key) || (isForward && factor.mask.dependsOn(row));
       factors.push_back(isCovered ? factor : atKey(factor, to[1])[0]);
     }
     return simplify(substitute(maskedProductOf(factors, context), from, to));
@@ -281,7 +287,11 @@ private:
                first = chunk * kChunk;
     const Expr inRow = Expr::index(names.fresh(row.label() + "_in"), width),
                inKey = Expr::index(names.fresh(key.label() + "_in"), width);
-    const Expr hasPast = less(integerLike(chunk, 0), chunk), position = first + inKey;
+    // In the recurrences `chunk` counts steps. This maps a step to its chunk, and back.
+    const bool isForward = parts.direction > 0;
+    const Expr turned = isForward ? chunk : chunk.bound() - 1 - chunk;
+    const Expr hasPast = less(integerLike(chunk, 0), chunk), position = turned * kChunk + inKey;
+    auto atRow = [&](Expr ofStep) { return simplify(substitute(ofStep, chunk, turned)); };
     Exprs order = owner.indices;
     if (Expr *place = llvm::find(order, row); place != order.end())
       order.insert(order.erase(place), {chunk, inRow});
@@ -291,8 +301,9 @@ private:
       return indices;
     };
 
-    Factors added = atKey(parts.ofKey, position), kept = powersAt(width), past = powersAt(inRow + 1);
-    Factors weights = powersAt(width - 1 - inKey);
+    const Expr edge = integerLike(row, isForward ? kChunk - 1 : 0), stride = width * parts.direction;
+    Factors added = atKey(parts.ofKey, position), kept = powersAt(stride),
+            past = powersAt(inRow - edge + stride), weights = powersAt(edge - inKey);
     if (parts.rowExponent || parts.keyExponent) {
       Expr exponent = parts.rowExponent ? substitute(parts.rowExponent, row, first + inRow) : zero;
       if (parts.keyExponent) {
@@ -311,7 +322,7 @@ private:
         Expr reference = where(equalTo(largest, nothing), zero, largest);
         weights.push_back(factorOf(exp(own - reference)));
         kept.push_back({exp(oneBack(largest) - reference), hasPast});
-        exponent = exponent + oneBack(largest);
+        exponent = exponent + atRow(oneBack(largest));
       }
       past.push_back(factorOf(exp(simplify(exponent))));
     }
@@ -328,15 +339,16 @@ private:
         *part = simplify(substitute(*part, row, first + inRow));
       past.push_back(factor);
     }
-    Factors inside = {factorOf(oneBack(total))}, outside;
+    Factors inside = {factorOf(atRow(oneBack(total)))}, outside;
     for (const Factor &factor : past)
       (factor.dependsOnAny(parts.inner) ? inside : outside).push_back(factor);
     Expr earlier = maskedProductOf(inside, context);
     if (!parts.inner.empty())
       earlier = define("_past", order, Expr::reduce(Kind::Sum, parts.inner, earlier));
-    Expr recent = define("_recent", order,
-                         Expr::reduce(Kind::Sum, inKey, withinChunk(sum.body(), first, inRow, inKey)));
-    Expr whole = recent + where(hasPast, scaledBy(earlier, outside), zero);
+    Expr recent =
+        define("_recent", order,
+               Expr::reduce(Kind::Sum, inKey, withinChunk(sum.body(), first, inRow, inKey, isForward)));
+    Expr whole = recent + where(atRow(hasPast), scaledBy(earlier, outside), zero);
     return simplify(substitute(define("_chunks", order, whole), {chunk, inRow},
                                {floorDiv(row, kChunk), modulo(row, kChunk)}));
   }

@@ -3,7 +3,7 @@
 //   contraction order   x (A B) as (x A) B, and x (W + A B) as x W + (x A) B, where that is cheaper
 //   segments            a factor that is constant over blocks of the sum is applied to each block's total
 //   integers            a product of small integers runs in reals, over segments too short to round
-//   operands             a computed side of a matrix product gets a name, so that a schedule can store it
+//   operands            a computed side of a matrix product gets a name, so that a schedule can store it
 #include "nautilus/Analysis/Factors.h"
 #include "nautilus/Analysis/Program.h"
 #include "nautilus/Analysis/Ranges.h"
@@ -56,7 +56,7 @@ public:
       width *= range.within({-kLargest / 2, kLargest / 2}) ? 2 : 1;
       factors.push_back(factorOf(operand));
     }
-    if (!sidesOf(factors, binders, {}, program))
+    if (!isMatrixProduct(factors, binders))
       return {};
     auto exactSum = [&](Expr index) {
       Expr sum = Expr::reduce(Kind::Sum, index, nameOperands(index, maskedProductOf(factors, context)));
@@ -111,6 +111,19 @@ private:
   Expr defineSum(StringRef suffix, ArrayRef<Expr> binders, ArrayRef<Factor> factors) {
     Expr value = regroup(binders, maskedProductOf(factors, context));
     return isReduction(value.kind()) ? define(suffix, value) : value;
+  }
+
+  /// Now, or once `splitIndices` has given each group of a floordiv an index of its own.
+  bool isMatrixProduct(Factors factors, ArrayRef<Expr> binders) const {
+    if (sidesOf(factors, binders, {}, program))
+      return true;
+    for (Factor &factor : factors)
+      factor.value = rewriteNodes(factor.value, [&](Expr node) {
+        const bool isGroup = node.is(Kind::FloorDiv) && node.operand(0).is(Kind::Index) &&
+                             node.operand(1).asInteger() > 1 && !dependsOnAny(node, binders);
+        return isGroup ? integerLike(node, 0) : node;
+      });
+    return sidesOf(factors, binders, {}, program).has_value();
   }
 
   double volumeOf(ArrayRef<Factor> factors) const {
@@ -228,7 +241,7 @@ private:
     }
     if ((!isLongInBytes &&
          llvm::none_of(outer, [&](const Factor &factor) { return factor.dependsOnAny(block); })) ||
-        !sidesOf(inner, within, {}, program))
+        !isMatrixProduct(inner, within))
       return {};
     explain(program) << "'" << owner.name()
                      << (isLongInBytes ? "' adds up in f32 the segments of "

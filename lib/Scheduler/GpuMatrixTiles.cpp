@@ -182,10 +182,10 @@ private:
 
   /// A tile that does not run along its tensor's last dimension uses one element of each sector.
   double wasteOf(Expr factor) const {
-    constexpr int64_t kSectorBytes = 32;
+    constexpr double kSectorBytes = 32;
     const bool isScattered = factor.is(Kind::Read) && !factor.subscripts().empty() &&
                              !countIn(shape.indicesOf(factor.subscripts().back()), tiled);
-    return isScattered ? double(kSectorBytes / bytesOf(factor.element())) : 1;
+    return isScattered ? kSectorBytes / double(bytesOf(factor.element())) : 1;
   }
 
   SmallVector<int64_t> extentsFor(Expr index) const {

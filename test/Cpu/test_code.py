@@ -79,3 +79,17 @@ def test_tiles_past_the_scratch_limit_are_refused(run, tmp_path):
     path = tmp_path / "huge.schedule"
     path.write_text(re.sub(r"tiles = \{[^}]*\}", "tiles = {k = 65536, m = 65536, n = 65536}", schedule))
     assert "make them smaller" in run(*flags, "--schedule", path, "--compile-only", status=1).stderr
+
+
+def test_a_long_product_adds_each_tile_as_a_whole(run, tmp_path):
+    """Term by term, this sum is off by 0.25%."""
+    spec, schedule = tmp_path / "long.mlir", tmp_path / "schedule.mlir"
+    spec.write_text("""nautilus.spec @long(a: f32[32, K], b: f32[K, 32]) dynamic(K = 262144) {
+      example a[m, k] = 0.1
+      example b[k, n] = 1
+      c[m, n] = sum[k](a[m, k] * b[k, n])
+      return c
+    }""")
+    schedule.write_text("""#schedule.plan<version = 1, fusion = #schedule.fusion<stored = [["c"]], splits = {}>,
+      tilings = [#schedule.tiling<kernel = "c", tiles = {m = 32, n = 32, k = 256}>]>""")
+    run(spec, "--schedule", schedule, "--verify")

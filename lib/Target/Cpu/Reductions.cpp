@@ -111,16 +111,18 @@ private:
   /// Each lane is a result of its own.
   void reduceInLanes(const Point &corner, int64_t rows, int64_t vectors) {
     auto nth = [&](const Point &point, int64_t n) { return pointOf(point, n / vectors, n % vectors); };
-    Scope start{vectorAxis.name};
-    Values sums;
-    for (int64_t n = 0; n < rows * vectors; ++n)
-      sums.push_back(dot ? emitter.elementAt(dot.getAccumulator(), nth(corner, n), start) : identity());
+    Values sums(rows * vectors, identity());
     sums = forEachTerm(corner, sums, rows * vectors * plan.lanes, [&](const Point &point, Values running) {
       Scope scope{vectorAxis.name};
       for (auto [n, sum] : llvm::enumerate(running))
         sum = accumulate(sum, nth(point, n), scope);
       return running;
     });
+    // The accumulator comes last, so that each term is rounded against its own tile's sum and not the total.
+    Scope end{vectorAxis.name};
+    for (auto [n, sum] : llvm::enumerate(sums))
+      if (dot)
+        sum = combine(emitter.elementAt(dot.getAccumulator(), nth(corner, n), end), sum);
     for (auto [n, sum] : llvm::enumerate(sums))
       write(result, nth(corner, n), sum);
   }

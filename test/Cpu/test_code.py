@@ -93,3 +93,14 @@ def test_a_long_product_adds_each_tile_as_a_whole(run, tmp_path):
     schedule.write_text("""#schedule.plan<version = 1, fusion = #schedule.fusion<stored = [["c"]], splits = {}>,
       tilings = [#schedule.tiling<kernel = "c", tiles = {m = 32, n = 32, k = 256}>]>""")
     run(spec, "--schedule", schedule, "--verify")
+
+
+@pytest.mark.parametrize("reduction", ["sum", "max"])
+def test_a_table_of_distances_in_blocks_with_ragged_ends(run, tmp_path, reduction):
+    spec = tmp_path / "apart.mlir"
+    spec.write_text(f"""nautilus.spec @apart(x: f32[M, 37], y: f32[N, 37]) dynamic(M = 203, N = 150) {{
+      apart[m, n] = {reduction}[d](abs(x[m, d] - y[n, d]))
+      return apart
+    }}""")
+    for sizes in ["M=203,N=150", "M=5,N=333"]:
+        run(spec, "--verify", f"--run-size={sizes}")

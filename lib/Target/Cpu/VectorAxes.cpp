@@ -13,6 +13,8 @@ namespace {
 // In instructions for each vector.
 constexpr double kTransposeCost = 8, kAcrossLanesCost = 10;
 constexpr double kUnknownTrips = 16;
+/// A dearer term hides its loads, and needs the registers.
+constexpr double kCheapTermCost = 6;
 /// A factor that meets more rows than this is packed before a product reads it.
 constexpr double kRowsWithoutPacking = 12;
 
@@ -35,6 +37,18 @@ double paddedPoints(ArrayRef<Axis> axes, ArrayRef<AxisName> padded, int64_t lane
     if (llvm::is_contained(padded, axis.name))
       axis.extent = roundUp(axis.extent, lanes);
   return pointsOf(rounded);
+}
+
+/// The longest axis of a reduction's result along which no source's vectors change, as in a table of
+/// distances. Its rows can share them, as a product's do.
+Axis sharingAxisOf(Value result, ArrayRef<Value> sources, AxisName vectorAxis) {
+  Axis longest{nullptr, 1};
+  for (Axis axis : hasAxis(result, vectorAxis) ? tile::axesOf(result) : ArrayRef<Axis>())
+    if (axis.name != vectorAxis && axis.extent > longest.extent && llvm::none_of(sources, [&](Value source) {
+          return hasAxis(source, vectorAxis) && hasAxis(source, axis.name);
+        }))
+      longest = axis;
+  return longest;
 }
 
 } // namespace
@@ -73,7 +87,11 @@ RegisterBlock Plan::registerBlockOf(Operation *reduction) const {
   auto dot = dyn_cast<tile::DotOp>(reduction);
   if (!dot) {
     Value input = reduction->getOperand(0);
-    return {std::min(vectors, interleavingOf(keptBy(input) ? coneOf(input.getDefiningOp()) : coneOf(input)))};
+    Cone cone = keptBy(input) ? coneOf(input.getDefiningOp()) : coneOf(input);
+    Axis rows = sharingAxisOf(reduction->getResult(0), cone.sources.getArrayRef(), vectorAxis.name);
+    if (keptBy(input) || rows.extent == 1 || cone.cost > kCheapTermCost)
+      return {std::min(vectors, interleavingOf(cone))};
+    return {std::min(vectors, panelVectors), std::min<int64_t>(rows.extent, 4), rows.name};
   }
   if (coneOf({dot.getLhs(), dot.getRhs()}).cost > 48)
     return {};

@@ -1,4 +1,4 @@
-// Twelve f32 problems from six families. Each takes some 5 to 10 ms on one core.
+// Twelve f32 problems from six families. Each takes some milliseconds on one core.
 
 // family: products
 nautilus.spec @square(a: f32[M, K], b: f32[K, N]) dynamic(M = 768, N = 768, K = 896) {

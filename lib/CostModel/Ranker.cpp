@@ -111,13 +111,14 @@ Ranker Ranker::train(llvm::ArrayRef<RankedGroup> groups, Scope scope, llvm::Stri
                              {"max_bin", "64"},
                              {"num_pairsample", "4"},
                              {"max_depth", general ? "4" : "3"},
-                             {"eta", general ? "0.1" : "0.2"},
+                             {"eta", general ? "0.03" : "0.2"},
                              {"min_child_weight", general ? "10" : "0"},
                              {"colsample_bytree", "0.5"},
                              {"seed", "1"},
                              {"seed_per_iteration", "1"}})
     check(XGBOOST(XGBoosterSetParam)(booster, name, value));
-  // More trees fit the training families better, and send a search of another family further astray.
+  // More trees or longer steps fit the training families better, and send a search of another family further
+  // astray.
   for (int round = 0; round < (general ? 50 : 30); ++round)
     check(XGBOOST(XGBoosterUpdateOneIter)(booster, round, matrix.get()));
   check(XGBOOST(XGBoosterSetAttr)(booster, "features", llvm::join(featureNames(), " ").c_str()));

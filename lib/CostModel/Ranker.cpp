@@ -111,7 +111,7 @@ Ranker Ranker::train(llvm::ArrayRef<RankedGroup> groups, Scope scope, llvm::Stri
                              {"max_bin", "64"},
                              {"num_pairsample", "4"},
                              {"max_depth", general ? "4" : "3"},
-                             {"eta", general ? "0.03" : "0.2"},
+                             {"eta", general ? "0.04" : "0.2"},
                              {"min_child_weight", general ? "10" : "0"},
                              {"colsample_bytree", "0.5"},
                              {"seed", "1"},
